@@ -1,0 +1,1 @@
+//! A Kafka connection and the clients built on it.

@@ -1,0 +1,1 @@
+//! Consumer group state machines.

@@ -1,0 +1,1 @@
+//! Cluster metadata and the controller's decisions.

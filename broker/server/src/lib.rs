@@ -1,0 +1,1 @@
+//! The broker's shell: listeners, handlers, Raft, fetchers and timers.

@@ -1,0 +1,1 @@
+//! Kafka messages, framing, error codes and record batches.

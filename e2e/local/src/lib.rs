@@ -1,0 +1,1 @@
+//! Tests of real broker processes with real clients.
