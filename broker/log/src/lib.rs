@@ -1,1 +1,4 @@
 //! One partition on disk.
+
+pub mod disk;
+pub mod sealed;
