@@ -1,0 +1,35 @@
+//! The rules of `Topic`.
+
+use kube::core::Rule;
+
+/// Kubernetes allows four characters more than Kafka does.
+pub fn name_fits() -> Rule {
+    Rule::new("has(self.spec.topicName) || size(self.metadata.name) <= 249")
+        .message("metadata.name is longer than Kafka's 249 characters; set spec.topicName")
+}
+
+pub fn name_is_not_reserved() -> Rule {
+    Rule::new(
+        "!(self.?topicName.orValue('') in ['.', '..', '__cluster_metadata', \
+         '__consumer_offsets', '__share_group_state', '__transaction_state'])",
+    )
+    .field_path(".topicName")
+    .message("topicName cannot be '.', '..' or the name of an internal topic")
+}
+
+/// Without a factor here, only the live cluster can tell.
+pub fn min_isr_fits_the_factor() -> Rule {
+    Rule::new(
+        "!has(self.replicationFactor) || \
+         self.?minInSyncReplicas.orValue(1) <= self.replicationFactor",
+    )
+    .field_path(".minInSyncReplicas")
+    .message("minInSyncReplicas cannot be above replicationFactor")
+}
+
+/// Removing the field would let a second edit lower it.
+pub fn partitions_never_shrink() -> Rule {
+    Rule::new("self.?partitions.orValue(0) >= oldSelf.?partitions.orValue(0)")
+        .field_path(".partitions")
+        .message("partitions cannot be lowered or removed")
+}
