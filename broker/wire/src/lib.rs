@@ -1,1 +1,26 @@
-//! Kafka messages, framing, error codes and record batches.
+//! Kafka's wire protocol: messages, framing, error codes and record batches. No I/O.
+//!
+//! - [`messages`](mod@messages) holds the requests and responses, declared with [`messages!`].
+//! - [`frame`] adds and removes the size prefix and the headers around them.
+//! - [`batch`] reads, checks and builds the record batches that Produce and Fetch carry.
+//!
+//! Whatever is decoded here may be hostile: bad bytes give an error, never a panic, and the
+//! memory that decoding takes is bounded.
+
+mod api_key;
+pub mod batch;
+pub mod codec;
+mod error_code;
+pub mod frame;
+mod ids;
+mod message;
+pub mod messages;
+mod uuid;
+
+pub use api_key::ApiKey;
+pub use codec::{DecodeError, Decoder, EncodeError, Encoder, Field, Format};
+pub use error_code::ErrorCode;
+pub use frame::Frame;
+pub use ids::{BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, ProducerId, TopicId};
+pub use message::{Message, Request, VersionRange};
+pub use uuid::{ParseUuidError, Uuid};

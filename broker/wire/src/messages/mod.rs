@@ -1,0 +1,36 @@
+//! Requests and responses, one module per API, over the stable versions of Kafka 4.3.
+//!
+//! Names and defaults are those of Kafka's schemas. That has one trap: a nullable field whose
+//! schema does not make null the default starts as `Some` of an empty value. Its declaration
+//! shows that. [`messages!`](crate::messages!) explains the notation.
+
+pub mod alter_configs;
+pub mod api_versions;
+pub mod consumer_protocol;
+pub mod create_partitions;
+pub mod create_topics;
+pub mod delete_groups;
+pub mod delete_topics;
+pub mod describe_cluster;
+pub mod describe_configs;
+pub mod describe_groups;
+pub mod describe_quorum;
+pub mod describe_topic_partitions;
+pub mod elect_leaders;
+pub mod fetch;
+pub mod find_coordinator;
+pub mod heartbeat;
+pub mod incremental_alter_configs;
+pub mod init_producer_id;
+pub mod join_group;
+pub mod leave_group;
+pub mod list_groups;
+pub mod list_offsets;
+pub mod metadata;
+pub mod offset_commit;
+pub mod offset_delete;
+pub mod offset_fetch;
+pub mod offset_for_leader_epoch;
+pub mod produce;
+pub mod sync_group;
+pub mod validate_settings;
