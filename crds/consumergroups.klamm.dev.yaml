@@ -71,7 +71,7 @@ spec:
                 minLength: 1
                 type: string
               topics:
-                description: The Kafka topics that the group reads, and whose lag is counted. If left out, they are the topics that the group has committed offsets for or is assigned.
+                description: The Kafka topics that the group should read. They must exist, and their lag counts even before the group has started. Topics that it subscribes to or has offsets for count anyway.
                 items:
                   maxLength: 249
                   minLength: 1
@@ -173,7 +173,7 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.groupId
           message: groupId cannot be changed
-          rule: self.spec.?groupId.orValue(self.metadata.name) == oldSelf.spec.?groupId.orValue(oldSelf.metadata.name)
+          rule: '(has(self.spec.groupId) ? self.spec.groupId : self.metadata.name) == (has(oldSelf.spec.groupId) ? oldSelf.spec.groupId : oldSelf.metadata.name)'
     served: true
     storage: true
     subresources:

@@ -346,16 +346,16 @@ spec:
               rule: 'self.?topicDefaults.?minInSyncReplicas.orValue(1) <= self.?topicDefaults.?replicationFactor.orValue(self.replicas < 3 ? self.replicas : 3)'
             - fieldPath: .storage.size
               message: storage.size must be at least 1Mi; check its unit
-              rule: '!quantity(string(self.?storage.?size.orValue(''10Gi''))).isLessThan(quantity(''1Mi''))'
+              rule: '!(!(has(self.storage) && has(self.storage.size)) ? quantity(''10Gi'') : type(self.storage.size) == int ? quantity(''0'').add(int(self.storage.size)) : quantity(self.storage.size)).isLessThan(quantity(''1Mi''))'
             - fieldPath: .storage.size
               message: storage.size cannot be lowered (left out, it is 10Gi)
-              rule: '!quantity(string(self.?storage.?size.orValue(''10Gi''))).isLessThan(quantity(string(oldSelf.?storage.?size.orValue(''10Gi''))))'
+              rule: '!(!(has(self.storage) && has(self.storage.size)) ? quantity(''10Gi'') : type(self.storage.size) == int ? quantity(''0'').add(int(self.storage.size)) : quantity(self.storage.size)).isLessThan((!(has(oldSelf.storage) && has(oldSelf.storage.size)) ? quantity(''10Gi'') : type(oldSelf.storage.size) == int ? quantity(''0'').add(int(oldSelf.storage.size)) : quantity(oldSelf.storage.size)))'
             - fieldPath: .storage.className
               message: storage.className cannot be changed
-              rule: self.?storage.?className == oldSelf.?storage.?className
+              rule: '((has(self.storage) && has(self.storage.className)) ? self.storage.className : ''(default)'') == ((has(oldSelf.storage) && has(oldSelf.storage.className)) ? oldSelf.storage.className : ''(default)'')'
             - fieldPath: .rack.topologyKey
               message: rack.topologyKey cannot be changed
-              rule: self.?rack.?topologyKey.orValue('topology.kubernetes.io/zone') == oldSelf.?rack.?topologyKey.orValue('topology.kubernetes.io/zone')
+              rule: '((has(self.rack) && has(self.rack.topologyKey)) ? self.rack.topologyKey : ''topology.kubernetes.io/zone'') == ((has(oldSelf.rack) && has(oldSelf.rack.topologyKey)) ? oldSelf.rack.topologyKey : ''topology.kubernetes.io/zone'')'
           status:
             description: The cluster as the operator last saw it.
             properties:

@@ -201,7 +201,7 @@ spec:
           rule: has(self.spec.topicName) || size(self.metadata.name) <= 249
         - fieldPath: .spec.topicName
           message: topicName cannot be changed
-          rule: self.spec.?topicName.orValue(self.metadata.name) == oldSelf.spec.?topicName.orValue(oldSelf.metadata.name)
+          rule: '(has(self.spec.topicName) ? self.spec.topicName : self.metadata.name) == (has(oldSelf.spec.topicName) ? oldSelf.spec.topicName : oldSelf.metadata.name)'
     served: true
     storage: true
     subresources:

@@ -48,8 +48,8 @@ pub struct ConsumerGroupSpec {
     #[schemars(length(min = 1, max = 1024))]
     pub group_id: Option<String>,
 
-    /// The Kafka topics that the group reads, and whose lag is counted. If left out, they are the
-    /// topics that the group has committed offsets for or is assigned.
+    /// The Kafka topics that the group should read. They must exist, and their lag counts even
+    /// before the group has started. Topics that it subscribes to or has offsets for count anyway.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1000), inner(length(min = 1, max = 249), pattern(TOPIC_NAME_PATTERN)))]
     #[x_kube(merge_strategy = ListMerge::Set)]

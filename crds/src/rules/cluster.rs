@@ -40,8 +40,21 @@ pub fn min_isr_fits_the_factor() -> Rule {
     )
 }
 
+fn is_set(spec: &str, parent: &str, field: &str) -> String {
+    format!("(has({spec}.{parent}) && has({spec}.{parent}.{field}))")
+}
+
+fn string_or(spec: &str, parent: &str, field: &str, default: &str) -> String {
+    format!("({} ? {spec}.{parent}.{field} : '{default}')", is_set(spec, parent, field))
+}
+
 fn storage_size(spec: &str) -> String {
-    format!("quantity(string({spec}.?storage.?size.orValue('{DEFAULT_STORAGE_SIZE}')))")
+    let size = format!("{spec}.storage.size");
+    format!(
+        "(!{} ? quantity('{DEFAULT_STORAGE_SIZE}') : \
+         type({size}) == int ? quantity('0').add(int({size})) : quantity({size}))",
+        is_set(spec, "storage", "size")
+    )
 }
 
 pub fn storage_is_no_typo() -> Rule {
@@ -59,13 +72,15 @@ pub fn storage_never_shrinks() -> Rule {
 }
 
 pub fn storage_class_is_immutable() -> Rule {
-    Rule::new("self.?storage.?className == oldSelf.?storage.?className")
+    // The empty name means "no class", so it cannot stand for "left out".
+    let class = |spec| string_or(spec, "storage", "className", "(default)");
+    Rule::new(format!("{} == {}", class("self"), class("oldSelf")))
         .field_path(".storage.className")
         .message("storage.className cannot be changed")
 }
 
 pub fn topology_key_is_immutable() -> Rule {
-    let key = |spec: &str| format!("{spec}.?rack.?topologyKey.orValue('{DEFAULT_TOPOLOGY_KEY}')");
+    let key = |spec| string_or(spec, "rack", "topologyKey", DEFAULT_TOPOLOGY_KEY);
     Rule::new(format!("{} == {}", key("self"), key("oldSelf")))
         .field_path(".rack.topologyKey")
         .message("rack.topologyKey cannot be changed")

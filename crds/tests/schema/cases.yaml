@@ -1,0 +1,69 @@
+# Each case gives a spec (`new`), optionally the spec before the edit (`old`), and the words that
+# the refusal must contain (`refused`). Without `refused`, the spec must be accepted.
+KafkaCluster:
+  - {new: {replicas: 1}}
+  - {new: {replicas: 1}, name: 1st, refused: metadata.name}
+  - {new: {replicas: 1}, name: a.b, refused: metadata.name}
+  - {new: {replicas: 1}, name: a234567890123456789012345678901234567890}
+  - {new: {replicas: 1}, name: a2345678901234567890123456789012345678901, refused: metadata.name}
+
+  - {new: {replicas: 3, topicDefaults: {replicationFactor: 3, minInSyncReplicas: 3}}}
+  - {new: {replicas: 2, topicDefaults: {replicationFactor: 3}}, refused: replicationFactor cannot be above replicas}
+  - {new: {replicas: 3, topicDefaults: {replicationFactor: 2, minInSyncReplicas: 3}}, refused: minInSyncReplicas cannot be above}
+  - {new: {replicas: 2, topicDefaults: {minInSyncReplicas: 2}}}
+  - {new: {replicas: 1, topicDefaults: {minInSyncReplicas: 2}}, refused: minInSyncReplicas cannot be above}
+  - {new: {replicas: 5, topicDefaults: {minInSyncReplicas: 4}}, refused: minInSyncReplicas cannot be above}
+
+  - {new: {replicas: 1, storage: {size: 10m}}, refused: storage.size must be at least}
+  - {new: {replicas: 1, storage: {size: 10}}, refused: storage.size must be at least}
+  - {old: {replicas: 1, storage: {size: 1Gi}}, new: {replicas: 1, storage: {size: 1024Mi}}}
+  - {old: {replicas: 1, storage: {size: 1Gi}}, new: {replicas: 1, storage: {size: 5000000000}}}
+  - {old: {replicas: 1, storage: {size: 1Gi}}, new: {replicas: 1}}
+  - {old: {replicas: 1, storage: {size: 1Gi}}, new: {replicas: 1, storage: {size: 1G}}, refused: storage.size cannot be lowered}
+  - {old: {replicas: 1, storage: {size: 5000000000}}, new: {replicas: 1, storage: {size: 1Gi}}, refused: storage.size cannot be lowered}
+  - {old: {replicas: 1}, new: {replicas: 1, storage: {size: 1Gi}}, refused: storage.size cannot be lowered}
+  - {old: {replicas: 1, storage: {size: 1Ti}}, new: {replicas: 1, storage: {}}, refused: storage.size cannot be lowered}
+  - {old: {replicas: 1, storage: {size: 1Ti}}, new: {replicas: 1}, refused: storage.size cannot be lowered}
+
+  - {old: {replicas: 1}, new: {replicas: 1, storage: {deleteClaims: true}}}
+  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 2, storage: {className: a}}}
+  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 1, storage: {className: b}}, refused: storage.className}
+  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 1}, refused: storage.className}
+  - {old: {replicas: 1}, new: {replicas: 1, storage: {className: ""}}, refused: storage.className}
+
+  - {old: {replicas: 1}, new: {replicas: 1, rack: {topologyKey: topology.kubernetes.io/zone}}}
+  - {old: {replicas: 1}, new: {replicas: 1, rack: {topologyKey: rack}}, refused: rack.topologyKey}
+  - {old: {replicas: 1, rack: {topologyKey: rack}}, new: {replicas: 1}, refused: rack.topologyKey}
+
+  - {new: {replicas: 1, config: {log.retention.hours: 72, auto.create.topics.enable: false}}}
+  - {new: {replicas: 1, config: {node.id: 7}}, refused: node.id cannot be set}
+  - {new: {replicas: 1, config: {listeners: "PLAINTEXT://:1"}}, refused: listeners cannot be set}
+  - {new: {replicas: 1, config: {cluster.formation.enable: true}}, refused: cluster.formation.enable cannot be set}
+  - {new: {replicas: 1, config: {min.insync.replicas: "1"}}, refused: use spec.topicDefaults.minInSyncReplicas}
+
+Topic:
+  - {new: {clusterRef: {name: main}}}
+  - {new: {clusterRef: {name: main}, minInSyncReplicas: 2}}
+  - {new: {clusterRef: {name: main}, replicationFactor: 2, minInSyncReplicas: 2}}
+  - {new: {clusterRef: {name: main}, replicationFactor: 2, minInSyncReplicas: 3}, refused: minInSyncReplicas cannot be above}
+  - {new: {clusterRef: {name: main}, topicName: _Orders.v1}}
+  - {new: {clusterRef: {name: main}, topicName: __consumer_offsets}, refused: topicName cannot be}
+  - {new: {clusterRef: {name: main}, topicName: ".."}, refused: topicName cannot be}
+  - {new: {clusterRef: {name: main}, config: {min.insync.replicas: 2}}, refused: use spec.minInSyncReplicas}
+  - {new: {clusterRef: {name: main}, config: {leader.replication.throttled.replicas: "*"}}, refused: belongs to replica moves}
+
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, partitions: 3}}
+  - {old: {clusterRef: {name: main}, partitions: 3}, new: {clusterRef: {name: main}, partitions: 6}}
+  - {old: {clusterRef: {name: main}, partitions: 3}, new: {clusterRef: {name: main}, partitions: 2}, refused: partitions cannot be lowered}
+  - {old: {clusterRef: {name: main}, partitions: 3}, new: {clusterRef: {name: main}}, refused: partitions cannot be lowered or removed}
+
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: other}}, refused: clusterRef.name cannot be changed}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, topicName: example}}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, topicName: other}, refused: topicName cannot be changed}
+  - {old: {clusterRef: {name: main}, topicName: other}, new: {clusterRef: {name: main}}, refused: topicName cannot be changed}
+
+ConsumerGroup:
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, groupId: example, topics: [a]}}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: other}}, refused: clusterRef.name cannot be changed}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, groupId: other}, refused: groupId cannot be changed}
+  - {old: {clusterRef: {name: main}, groupId: other}, new: {clusterRef: {name: main}}, refused: groupId cannot be changed}
