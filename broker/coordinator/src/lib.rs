@@ -1,1 +1,39 @@
-//! Consumer group state machines.
+//! The group coordinator, with no I/O.
+//!
+//! A [`Shard`] coordinates the groups that [`partition_for`] maps to one partition of
+//! `__consumer_offsets`. Its owner:
+//!
+//! 1. replays the partition's log into a [`Stored`] and passes that to [`Shard::new`];
+//! 2. feeds it requests, and calls [`Shard::handle_timers`] at [`Shard::next_deadline`];
+//! 3. after each call, appends the records of [`Shard::take_output`], or drops the shard if it
+//!    cannot;
+//! 4. holds each reply until every record that was output before or with it has committed.
+
+mod admin;
+mod classic;
+mod context;
+mod offsets;
+mod operation;
+mod output;
+mod placement;
+pub mod record;
+mod settings;
+mod shard;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+pub use admin::{DeleteGroup, DescribeGroup};
+pub use context::{Caller, Context, TopicInfo, Topics};
+pub use offsets::{join_offset_fetch, split_offset_fetch};
+pub use operation::{GroupRequest, Operation};
+pub use output::{Cause, Event, Output, Ticket};
+pub use placement::partition_for;
+pub use settings::{Limits, Settings};
+pub use shard::Shard;
+pub use stored::Stored;
+
+/// Shared, because each timer and record carries one.
+pub type GroupId = std::sync::Arc<str>;
+pub type MemberId = std::sync::Arc<str>;

@@ -1,0 +1,40 @@
+//! Dropping the offsets that nobody will ask for again (KIP-211).
+
+use super::belongs_to;
+use crate::{Context, Shard};
+
+impl Shard {
+    /// Call when a topic was deleted. Reads hide its offsets at once in any case; this frees them.
+    pub fn drop_deleted_topics(&mut self, context: &Context) {
+        for id in self.groups.keys() {
+            self.shared.drop_offsets(id, |name, offset| {
+                !context.topics.by_name(name).is_some_and(|topic| belongs_to(offset, &topic))
+            });
+        }
+    }
+
+    /// Drops expired offsets, and then the groups that have nothing left.
+    pub(crate) fn expire_offsets(&mut self, context: &Context) {
+        let retention_ms = self.shared.settings.offsets_retention.as_millis();
+        let retention_ms = i64::try_from(retention_ms).unwrap_or(i64::MAX);
+        let mut finished = Vec::new();
+        for (id, group) in self.groups.iter().filter(|(_, group)| !group.is_rebalancing()) {
+            let Some(in_use) = group.topics_in_use() else { continue };
+            let record = self.shared.stored().groups().get(id).filter(|_| group.is_empty());
+            let empty_since = record.map_or(i64::MIN, |record| record.current_state_timestamp);
+            self.shared.drop_offsets(id, |topic, offset| {
+                // Kafka counts from `empty_since` alone, which can expire an offset minutes after
+                // an administrator has reset it.
+                let last_use = offset.commit_timestamp.max(empty_since);
+                let expiry = offset.expiry().unwrap_or(last_use.saturating_add(retention_ms));
+                context.unix_ms >= expiry && !in_use.may_include(topic)
+            });
+            if group.seats() == 0 && !self.shared.stored().offsets().contains_key(id) {
+                finished.push(id.clone());
+            }
+        }
+        for id in &finished {
+            self.delete_group(id);
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The groups of one partition of `__consumer_offsets`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use klamm_wire::ErrorCode;
+
+use crate::classic::ClassicGroup;
+use crate::record::Record;
+use crate::timers::{Timer, Timers};
+use crate::{Context, Event, GroupId, Output, Settings, Stored};
+
+#[derive(Debug)]
+pub struct Shard {
+    /// Every group that exists, those with nothing but offsets included.
+    pub(crate) groups: BTreeMap<GroupId, ClassicGroup>,
+    /// Members and pending members of all groups.
+    pub(crate) seats: usize,
+    pub(crate) shared: Shared,
+}
+
+/// The part of a shard that a group works on while it is itself borrowed.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub timers: Timers,
+    pub output: Output,
+    stored: Stored,
+}
+
+impl Shared {
+    pub fn stored(&self) -> &Stored {
+        &self.stored
+    }
+
+    pub fn write(&mut self, record: Record) {
+        self.stored.replay(record.clone());
+        self.output.records.push(record);
+    }
+
+    pub fn report_limit(&mut self, group: &str, limit: &'static str) {
+        self.output.events.push(Event::LimitReached { group: group.into(), limit });
+    }
+}
+
+impl Shard {
+    /// Takes over from whoever wrote `stored`. Every member gets a fresh session, so the move
+    /// itself causes no rebalance.
+    pub fn new(settings: Settings, stored: Stored, context: &Context) -> Self {
+        let mut groups = BTreeMap::new();
+        for id in stored.offsets().keys() {
+            groups.insert(id.clone(), ClassicGroup::new(id.clone()));
+        }
+        for (id, value) in stored.groups() {
+            groups.insert(id.clone(), ClassicGroup::from_record(id.clone(), value));
+        }
+        let mut shared =
+            Shared { settings, stored, timers: Timers::default(), output: Output::default() };
+        for group in groups.values_mut() {
+            group.resume(&mut shared, context);
+        }
+        let seats = groups.values().map(ClassicGroup::seats).sum();
+        let mut shard = Self { groups, seats, shared };
+        shard.drop_deleted_topics(context);
+        shard.schedule_retention(context);
+        shard
+    }
+
+    pub fn take_output(&mut self) -> Output {
+        std::mem::take(&mut self.shared.output)
+    }
+
+    /// `None` while the shard has no groups.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.shared.timers.next_deadline()
+    }
+
+    pub fn handle_timers(&mut self, context: &Context) {
+        while let Some(timer) = self.shared.timers.pop_due(context.now) {
+            match timer {
+                Timer::Session(group, member) => {
+                    self.update(&group, |group, shared| {
+                        group.session_expired(&member, shared, context);
+                    });
+                }
+                Timer::Phase(group) => {
+                    self.update(&group, |group, shared| group.phase_expired(shared, context));
+                }
+                Timer::Retention => {
+                    self.expire_offsets(context);
+                    self.schedule_retention(context);
+                }
+            }
+        }
+    }
+
+    /// Runs `change` on a group, if it exists.
+    pub(crate) fn update<T>(
+        &mut self,
+        group_id: &str,
+        change: impl FnOnce(&mut ClassicGroup, &mut Shared) -> T,
+    ) -> Option<T> {
+        let group = self.groups.get_mut(group_id)?;
+        let before = group.seats();
+        let result = change(group, &mut self.shared);
+        self.seats = self.seats - before + group.seats();
+        Some(result)
+    }
+
+    /// Creates the group if it is missing.
+    pub(crate) fn ensure_group(
+        &mut self,
+        group_id: &str,
+        context: &Context,
+    ) -> Result<GroupId, ErrorCode> {
+        if let Some((id, _)) = self.groups.get_key_value(group_id) {
+            return Ok(id.clone());
+        }
+        if self.groups.len() >= self.shared.settings.limits.groups {
+            self.shared.report_limit(group_id, "groups per coordinator partition");
+            return Err(ErrorCode::POLICY_VIOLATION);
+        }
+        let id = GroupId::from(group_id);
+        self.groups.insert(id.clone(), ClassicGroup::new(id.clone()));
+        self.schedule_retention(context);
+        Ok(id)
+    }
+
+    /// Deletes a group that has no members, with its offsets.
+    pub(crate) fn delete_group(&mut self, group_id: &str) {
+        let Some((id, group)) = self.groups.remove_entry(group_id) else { return };
+        self.seats -= group.seats();
+        group.dissolve(&mut self.shared);
+        self.shared.drop_offsets(&id, |_, _| true);
+        if self.shared.stored.groups().contains_key(&id) {
+            self.shared.write(Record::Group { group: id, value: None });
+        }
+        if self.groups.is_empty() {
+            self.shared.timers.cancel(Timer::Retention);
+        }
+    }
+
+    fn schedule_retention(&mut self, context: &Context) {
+        if !self.groups.is_empty() && !self.shared.timers.is_set(&Timer::Retention) {
+            // With no interval at all, `handle_timers` would never return.
+            let interval =
+                self.shared.settings.retention_check_interval.max(Duration::from_millis(1));
+            self.shared.timers.set(Timer::Retention, context.now.saturating_add(interval));
+        }
+    }
+}

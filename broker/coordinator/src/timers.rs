@@ -1,0 +1,53 @@
+//! The one table of everything that a shard waits for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use crate::{GroupId, MemberId};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Timer {
+    /// A member, or a pending one, has been silent for too long.
+    Session(GroupId, MemberId),
+    /// The group's members have had their time to join or to sync.
+    Phase(GroupId),
+    Retention,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Timers {
+    deadlines: BTreeMap<Timer, Duration>,
+    queue: BTreeSet<(Duration, Timer)>,
+}
+
+impl Timers {
+    pub fn set(&mut self, timer: Timer, deadline: Duration) {
+        if let Some(old) = self.deadlines.insert(timer.clone(), deadline) {
+            self.queue.remove(&(old, timer.clone()));
+        }
+        self.queue.insert((deadline, timer));
+    }
+
+    pub fn cancel(&mut self, timer: Timer) {
+        if let Some(deadline) = self.deadlines.remove(&timer) {
+            self.queue.remove(&(deadline, timer));
+        }
+    }
+
+    pub fn is_set(&self, timer: &Timer) -> bool {
+        self.deadlines.contains_key(timer)
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.queue.first().map(|(deadline, _)| *deadline)
+    }
+
+    pub fn pop_due(&mut self, now: Duration) -> Option<Timer> {
+        if self.next_deadline()? > now {
+            return None;
+        }
+        let (_, timer) = self.queue.pop_first()?;
+        self.deadlines.remove(&timer);
+        Some(timer)
+    }
+}
