@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The outcome of a request, or of one part of it. Codes that are unknown here are kept as they are.
+/// The outcome of a request, or of one part of it. Unknown codes are kept as they are.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ErrorCode(pub i16);
 

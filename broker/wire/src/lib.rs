@@ -15,6 +15,8 @@ pub mod frame;
 mod ids;
 mod message;
 pub mod messages;
+#[cfg(test)]
+mod tests;
 mod uuid;
 
 pub use api_key::ApiKey;

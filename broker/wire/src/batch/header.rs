@@ -59,7 +59,7 @@ pub struct BatchHeader {
 }
 
 impl BatchHeader {
-    /// Reads the first [`HEADER_SIZE`] bytes. The records need not be there; the CRC is not checked.
+    /// Reads the first [`HEADER_SIZE`] bytes. It needs no records, and checks no CRC.
     pub fn parse(bytes: &[u8]) -> Result<Self, BatchError> {
         // Older formats have their magic in the same place, and can be shorter than this header.
         if let Some(magic) = bytes.get(MAGIC_AT).map(|magic| magic.cast_signed())

@@ -1,7 +1,7 @@
 //! The checks on a batch that a client has produced.
 
 use super::{Batch, BatchError, BatchHeader, Compression, NO_TIMESTAMP, Record};
-use super::{RecordError, RecordFault, TimestampType};
+use super::{MAX_DECOMPRESSED_SIZE, RecordError, RecordFault, TimestampType};
 
 /// A small compressed batch can hold millions of bad records; the response names only so many.
 const MAX_RECORD_ERRORS: usize = 1000;
@@ -37,7 +37,7 @@ impl Default for ProduceRules {
             require_keys: false,
             allow_zstd: true,
             max_batch_size: usize::MAX,
-            max_decompressed_size: super::MAX_DECOMPRESSED_SIZE,
+            max_decompressed_size: MAX_DECOMPRESSED_SIZE,
         }
     }
 }
@@ -78,8 +78,8 @@ pub fn validate(bytes: &[u8], rules: &ProduceRules) -> Result<Validated, BatchEr
     records.header.timestamp_type = TimestampType::CreateTime;
     let mut refusals = Refusals::default();
     let mut newest = (NO_TIMESTAMP, 0);
-    for record in (0..=i32::MAX).zip(&records) {
-        let (index, record) = (record.0, record.1?);
+    for (index, record) in (0..=i32::MAX).zip(&records) {
+        let record = record?;
         if let Some(fault) = find_fault(&header, &record, index, rules) {
             refusals.add(RecordError { index, fault });
         }

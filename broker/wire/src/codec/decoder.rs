@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes};
 use super::{DecodeError, DecodeProblem, Field, Format, varint};
 
 /// An element of one byte can decode to a struct of a hundred, so the bytes that remain are too
-/// weak a bound on memory. Large honest messages grow by a factor of five at most.
+/// weak a bound on memory. The factor leaves room for long lists of partitions of one replica.
 const BUDGET_PER_BYTE: usize = 8;
 /// Lets small messages be as dense as they like.
 const BUDGET_FLOOR: usize = 8 << 20;

@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct AlterConfigsRequest [
         0..=2, flexible 2.., key ApiKey::ALTER_CONFIGS => AlterConfigsResponse
     ] {

@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct ApiVersionsRequest [
         0..=4, flexible 3.., key ApiKey::API_VERSIONS => ApiVersionsResponse
     ] {

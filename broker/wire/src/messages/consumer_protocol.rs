@@ -7,7 +7,7 @@ use crate::{DecodeError, Decoder, EncodeError, Encoder, Field, Format, Message};
 /// The protocol type of a group whose members are consumers.
 pub const PROTOCOL_TYPE: &str = "consumer";
 
-crate::messages! {
+super::declare! {
     pub struct ConsumerProtocolSubscription [0..=3] {
         topics: Vec<String>,
         user_data: Option<Bytes>,

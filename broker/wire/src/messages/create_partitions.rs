@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, NodeId};
 
-crate::messages! {
+super::declare! {
     pub struct CreatePartitionsRequest [
         0..=3, flexible 2.., key ApiKey::CREATE_PARTITIONS => CreatePartitionsResponse
     ] {

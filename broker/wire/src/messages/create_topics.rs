@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, NodeId, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct CreateTopicsRequest [
         2..=7, flexible 5.., key ApiKey::CREATE_TOPICS => CreateTopicsResponse
     ] {

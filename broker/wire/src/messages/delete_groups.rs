@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct DeleteGroupsRequest [
         0..=2, flexible 2.., key ApiKey::DELETE_GROUPS => DeleteGroupsResponse
     ] {

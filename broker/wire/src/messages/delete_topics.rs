@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct DeleteTopicsRequest [
         1..=6, flexible 4.., key ApiKey::DELETE_TOPICS => DeleteTopicsResponse
     ] {

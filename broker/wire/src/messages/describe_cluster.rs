@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, NodeId};
 
-crate::messages! {
+super::declare! {
     pub struct DescribeClusterRequest [
         0..=2, flexible 0.., key ApiKey::DESCRIBE_CLUSTER => DescribeClusterResponse
     ] {

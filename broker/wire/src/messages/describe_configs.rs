@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct DescribeConfigsRequest [
         1..=4, flexible 4.., key ApiKey::DESCRIBE_CONFIGS => DescribeConfigsResponse
     ] {

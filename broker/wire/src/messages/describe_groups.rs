@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct DescribeGroupsRequest [
         0..=6, flexible 5.., key ApiKey::DESCRIBE_GROUPS => DescribeGroupsResponse
     ] {

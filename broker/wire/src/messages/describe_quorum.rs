@@ -5,7 +5,7 @@
 
 use crate::{ApiKey, DirectoryId, ErrorCode, LeaderEpoch, NodeId};
 
-crate::messages! {
+super::declare! {
     pub struct DescribeQuorumRequest [
         0..=2, flexible 0.., key ApiKey::DESCRIBE_QUORUM => DescribeQuorumResponse
     ] {

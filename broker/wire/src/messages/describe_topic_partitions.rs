@@ -2,9 +2,10 @@
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, NodeId, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct DescribeTopicPartitionsRequest [
-        0..=0, flexible 0.., key ApiKey::DESCRIBE_TOPIC_PARTITIONS => DescribeTopicPartitionsResponse
+        0..=0, flexible 0..,
+        key ApiKey::DESCRIBE_TOPIC_PARTITIONS => DescribeTopicPartitionsResponse
     ] {
         topics: Vec<TopicRequest>,
         response_partition_limit: i32 = 2000,

@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct ElectLeadersRequest [
         0..=2, flexible 2.., key ApiKey::ELECT_LEADERS => ElectLeadersResponse
     ] {

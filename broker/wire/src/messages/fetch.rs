@@ -6,7 +6,7 @@ use crate::{
     ApiKey, BrokerEpoch, DirectoryId, ErrorCode, LeaderEpoch, NodeId, ProducerId, TopicId,
 };
 
-crate::messages! {
+super::declare! {
     pub struct FetchRequest [4..=18, flexible 12.., key ApiKey::FETCH => FetchResponse] {
         cluster_id: Option<String> [12.., tag 0],
         replica_id: NodeId [4..=14] = NodeId::NONE,

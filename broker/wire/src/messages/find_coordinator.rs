@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, NodeId};
 
-crate::messages! {
+super::declare! {
     pub struct FindCoordinatorRequest [
         0..=6, flexible 3.., key ApiKey::FIND_COORDINATOR => FindCoordinatorResponse
     ] {

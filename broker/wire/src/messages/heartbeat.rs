@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct HeartbeatRequest [0..=4, flexible 4.., key ApiKey::HEARTBEAT => HeartbeatResponse] {
         group_id: String,
         generation_id: i32,

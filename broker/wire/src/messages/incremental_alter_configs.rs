@@ -2,9 +2,10 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct IncrementalAlterConfigsRequest [
-        0..=1, flexible 1.., key ApiKey::INCREMENTAL_ALTER_CONFIGS => IncrementalAlterConfigsResponse
+        0..=1, flexible 1..,
+        key ApiKey::INCREMENTAL_ALTER_CONFIGS => IncrementalAlterConfigsResponse
     ] {
         resources: Vec<AlterConfigsResource>,
         validate_only: bool,

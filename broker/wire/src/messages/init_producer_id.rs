@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, ProducerId};
 
-crate::messages! {
+super::declare! {
     pub struct InitProducerIdRequest [
         0..=5, flexible 2.., key ApiKey::INIT_PRODUCER_ID => InitProducerIdResponse
     ] {

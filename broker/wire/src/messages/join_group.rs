@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct JoinGroupRequest [0..=9, flexible 6.., key ApiKey::JOIN_GROUP => JoinGroupResponse] {
         group_id: String,
         session_timeout_ms: i32,

@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct LeaveGroupRequest [
         0..=5, flexible 4.., key ApiKey::LEAVE_GROUP => LeaveGroupResponse
     ] {

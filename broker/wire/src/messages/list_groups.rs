@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct ListGroupsRequest [
         0..=5, flexible 3.., key ApiKey::LIST_GROUPS => ListGroupsResponse
     ] {

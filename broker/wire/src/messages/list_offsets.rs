@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, NodeId};
 
-crate::messages! {
+super::declare! {
     pub struct ListOffsetsRequest [
         1..=11, flexible 6.., key ApiKey::LIST_OFFSETS => ListOffsetsResponse
     ] {

@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, NodeId, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct MetadataRequest [0..=13, flexible 9.., key ApiKey::METADATA => MetadataResponse] {
         topics: Option<Vec<MetadataRequestTopic>> [0.., null 1..] = Some(Vec::new()),
         allow_auto_topic_creation: bool [4..] = true,

@@ -34,3 +34,13 @@ pub mod offset_for_leader_epoch;
 pub mod produce;
 pub mod sync_group;
 pub mod validate_settings;
+
+/// [`messages!`](crate::messages!), plus what the tests need to fill in every field.
+macro_rules! declare {
+    ($($declarations:tt)*) => {
+        crate::messages! { $($declarations)* }
+        #[cfg(test)]
+        crate::tests::sample::implement! { $($declarations)* }
+    };
+}
+pub(crate) use declare;

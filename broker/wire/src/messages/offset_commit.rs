@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct OffsetCommitRequest [
         2..=10, flexible 8.., key ApiKey::OFFSET_COMMIT => OffsetCommitResponse
     ] {

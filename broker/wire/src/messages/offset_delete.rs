@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct OffsetDeleteRequest [0..=0, key ApiKey::OFFSET_DELETE => OffsetDeleteResponse] {
         group_id: String,
         topics: Vec<OffsetDeleteRequestTopic>,

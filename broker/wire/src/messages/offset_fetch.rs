@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct OffsetFetchRequest [
         1..=10, flexible 6.., key ApiKey::OFFSET_FETCH => OffsetFetchResponse
     ] {

@@ -2,7 +2,7 @@
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, NodeId};
 
-crate::messages! {
+super::declare! {
     pub struct OffsetForLeaderEpochRequest [
         2..=4, flexible 4.., key ApiKey::OFFSET_FOR_LEADER_EPOCH => OffsetForLeaderEpochResponse
     ] {

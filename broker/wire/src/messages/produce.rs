@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::{ApiKey, ErrorCode, LeaderEpoch, NodeId, TopicId};
 
-crate::messages! {
+super::declare! {
     pub struct ProduceRequest [0..=13, flexible 9.., key ApiKey::PRODUCE => ProduceResponse] {
         transactional_id: Option<String> [3..],
         acks: i16,

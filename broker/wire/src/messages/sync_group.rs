@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::{ApiKey, ErrorCode};
 
-crate::messages! {
+super::declare! {
     pub struct SyncGroupRequest [0..=5, flexible 4.., key ApiKey::SYNC_GROUP => SyncGroupResponse] {
         group_id: String,
         generation_id: i32,

@@ -19,7 +19,7 @@ pub mod verdict {
     pub const INVALID: i8 = 3;
 }
 
-crate::messages! {
+super::declare! {
     pub struct ValidateSettingsRequest [
         0..=0, flexible 0.., key ApiKey::VALIDATE_SETTINGS => ValidateSettingsResponse
     ] {

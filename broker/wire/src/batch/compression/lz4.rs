@@ -20,11 +20,23 @@ pub fn compress(plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-/// A decoder for `stored`, if that is exactly one whole frame of independent blocks.
+/// The plain bytes, or `None` if they are more than `limit`.
+pub fn decompress(stored: &[u8], limit: usize) -> io::Result<Option<Vec<u8>>> {
+    check_frame(stored)?;
+    let mut decoder = FrameDecoder::new(stored);
+    let plain = super::read_within(&mut decoder, limit)?;
+    // The decoder takes an empty block for the end, which would leave the rest unchecked.
+    if plain.is_some() && !decoder.get_ref().is_empty() {
+        return Err(io::Error::other("the frame has an empty block"));
+    }
+    Ok(plain)
+}
+
+/// Makes sure that `stored` is exactly one whole frame of independent blocks.
 ///
 /// `lz4_flex` also takes linked blocks and frames without an end. Once in a log, either would
 /// stop every Java consumer of the partition.
-pub fn decoder(stored: &[u8]) -> io::Result<FrameDecoder<&[u8]>> {
+fn check_frame(stored: &[u8]) -> io::Result<()> {
     let Some([flags, rest @ ..]) = stored.strip_prefix(&FRAME_MAGIC) else {
         return Err(io::Error::other("the frame's magic number is missing"));
     };
@@ -32,7 +44,7 @@ pub fn decoder(stored: &[u8]) -> io::Result<FrameDecoder<&[u8]>> {
         return Err(io::Error::other("the frame's blocks must be independent"));
     }
     match after_frame(*flags, rest) {
-        Some([]) => Ok(FrameDecoder::new(stored)),
+        Some([]) => Ok(()),
         Some(_) => Err(io::Error::other("bytes follow the frame")),
         None => Err(io::Error::other("the frame is cut short")),
     }

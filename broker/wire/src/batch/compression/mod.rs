@@ -71,7 +71,7 @@ impl Compression {
             Self::None => return Ok(Cow::Borrowed(stored)),
             Self::Gzip => read_within(flate2::bufread::MultiGzDecoder::new(stored), limit),
             Self::Snappy => snappy::decompress(stored, limit),
-            Self::Lz4 => lz4::decoder(stored).and_then(|decoder| read_within(decoder, limit)),
+            Self::Lz4 => lz4::decompress(stored, limit),
             Self::Zstd => zstd::stream::read::Decoder::with_buffer(stored)
                 .and_then(|decoder| read_within(decoder, limit)),
         };

@@ -1,0 +1,88 @@
+//! The crate's tests. `kafka-protocol` is the independent implementation that they compare with.
+
+mod batch;
+mod codec;
+mod frames;
+mod hostile;
+mod ids;
+mod reference;
+mod round_trip;
+pub(crate) mod sample;
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRunner};
+
+/// Runs `test` on generated inputs, the same ones every time.
+fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
+    let config = ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let outcome = TestRunner::new(config).run(&strategy, |input| {
+        test(input);
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+/// The most memory that `action` holds at once.
+fn peak_memory(action: impl FnOnce()) -> usize {
+    allocation_counter::measure(action).bytes_max.try_into().unwrap()
+}
+
+/// Calls a macro with the list of Kafka's APIs: the module, and the messages in it.
+macro_rules! with_kafka_apis {
+    ($callback:ident) => {
+        $callback! {
+            alter_configs: AlterConfigsRequest, AlterConfigsResponse;
+            api_versions: ApiVersionsRequest, ApiVersionsResponse;
+            create_partitions: CreatePartitionsRequest, CreatePartitionsResponse;
+            create_topics: CreateTopicsRequest, CreateTopicsResponse;
+            delete_groups: DeleteGroupsRequest, DeleteGroupsResponse;
+            delete_topics: DeleteTopicsRequest, DeleteTopicsResponse;
+            describe_cluster: DescribeClusterRequest, DescribeClusterResponse;
+            describe_configs: DescribeConfigsRequest, DescribeConfigsResponse;
+            describe_groups: DescribeGroupsRequest, DescribeGroupsResponse;
+            describe_quorum: DescribeQuorumRequest, DescribeQuorumResponse;
+            describe_topic_partitions: DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse;
+            elect_leaders: ElectLeadersRequest, ElectLeadersResponse;
+            fetch: FetchRequest, FetchResponse;
+            find_coordinator: FindCoordinatorRequest, FindCoordinatorResponse;
+            heartbeat: HeartbeatRequest, HeartbeatResponse;
+            incremental_alter_configs: IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse;
+            init_producer_id: InitProducerIdRequest, InitProducerIdResponse;
+            join_group: JoinGroupRequest, JoinGroupResponse;
+            leave_group: LeaveGroupRequest, LeaveGroupResponse;
+            list_groups: ListGroupsRequest, ListGroupsResponse;
+            list_offsets: ListOffsetsRequest, ListOffsetsResponse;
+            metadata: MetadataRequest, MetadataResponse;
+            offset_commit: OffsetCommitRequest, OffsetCommitResponse;
+            offset_delete: OffsetDeleteRequest, OffsetDeleteResponse;
+            offset_fetch: OffsetFetchRequest, OffsetFetchResponse;
+            offset_for_leader_epoch: OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse;
+            produce: ProduceRequest, ProduceResponse;
+            sync_group: SyncGroupRequest, SyncGroupResponse;
+        }
+    };
+}
+use with_kafka_apis;
+
+/// Makes a test for each module of messages, which calls the generic function `test` on each.
+macro_rules! test_every_message {
+    () => {
+        $crate::tests::with_kafka_apis!(test_every_message);
+        test_every_message! {
+            consumer_protocol: ConsumerProtocolSubscription, ConsumerProtocolAssignment;
+            validate_settings: ValidateSettingsRequest, ValidateSettingsResponse;
+        }
+    };
+    ($($module:ident: $($message:ident),+;)+) => {$(
+        #[test]
+        fn $module() {
+            $(test::<$crate::messages::$module::$message>();)+
+        }
+    )+};
+}
+use test_every_message;
