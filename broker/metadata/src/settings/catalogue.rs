@@ -1,0 +1,111 @@
+//! Finds a setting by its name, or the name that was probably meant.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use super::definition::{Setting, Unit};
+use super::error::{SettingError, excerpt};
+use super::{broker, inert, topic};
+
+/// No real name comes near this, and it bounds the cost of looking for a suggestion.
+const LONGEST_NAME: usize = 200;
+
+static BROKER_SETTINGS: LazyLock<BTreeMap<&str, Setting>> = LazyLock::new(|| {
+    (broker::ALL.iter().copied())
+        .chain(topic::ALL.iter().flat_map(topic_defaults))
+        .chain(inert::broker_settings())
+        .map(|setting| (setting.name, setting))
+        .collect()
+});
+
+/// The synonyms of a topic setting as broker settings. As in Kafka, only the strongest is dynamic
+/// and only the weakest has a default.
+fn topic_defaults(topic: &Setting) -> impl Iterator<Item = Setting> {
+    topic.synonyms.iter().enumerate().map(|(index, synonym)| {
+        let weaker = &topic.synonyms[index + 1..];
+        Setting {
+            name: synonym.name,
+            kind: synonym.kind.unwrap_or(topic.kind),
+            default: match synonym.unit {
+                Unit::Hours(default) => Some(default),
+                _ => topic.default.filter(|_| weaker.is_empty()),
+            },
+            dynamic: index == 0,
+            synonyms: weaker,
+            ..*topic
+        }
+    })
+}
+
+pub(super) fn broker_settings() -> impl Iterator<Item = &'static Setting> {
+    BROKER_SETTINGS.values()
+}
+
+pub(super) fn broker_setting(name: &str) -> Option<&'static Setting> {
+    BROKER_SETTINGS.get(name)
+}
+
+pub(super) fn find_topic_setting(name: &str) -> Result<&'static Setting, SettingError> {
+    topic::ALL.iter().find(|setting| setting.name == name).ok_or_else(|| {
+        let is_synonym = |setting: &&Setting| setting.synonyms.iter().any(|s| s.name == name);
+        let counterpart = topic::ALL.iter().find(is_synonym).map(|setting| setting.name);
+        let suggestion = counterpart.or_else(|| closest(name, topic::ALL.iter()));
+        unknown("topic", name, suggestion.map(str::to_owned))
+    })
+}
+
+/// Also finds the names that are made from a pattern, all of which are without effect.
+pub(super) fn find_broker_setting(name: &str) -> Result<&'static Setting, SettingError> {
+    if let Some(setting) = broker_setting(name) {
+        return Ok(setting);
+    }
+    if name.len() > LONGEST_NAME {
+        return Err(unknown("broker", name, None));
+    }
+    if inert::PLUGIN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+        return Ok(&inert::PLUGIN_SETTING);
+    }
+    let Some((listener, rest)) = split_listener_prefix(name) else {
+        let counterpart = topic::ALL.iter().find(|setting| setting.name == name);
+        let counterpart = counterpart.and_then(|setting| setting.synonyms.first()).map(|s| s.name);
+        let suggestion = counterpart.or_else(|| closest(name, broker_settings()));
+        return Err(unknown("broker", name, suggestion.map(str::to_owned)));
+    };
+    // A SASL mechanism may follow the listener, as in `listener.name.x.plain.sasl.jaas.config`.
+    let after_mechanism = rest
+        .split_once('.')
+        .map(|(_, base)| base)
+        .filter(|base| base.starts_with("sasl.") || *base == "connections.max.reauth.ms");
+    if broker_setting(rest).or_else(|| broker_setting(after_mechanism?)).is_some() {
+        return Ok(&inert::LISTENER_SETTING);
+    }
+    let base = after_mechanism.unwrap_or(rest);
+    let mechanism = rest.strip_suffix(base).unwrap_or_default();
+    let suggestion = closest(base, broker_settings());
+    Err(unknown(
+        "broker",
+        name,
+        suggestion.map(|s| format!("listener.name.{listener}.{mechanism}{s}")),
+    ))
+}
+
+fn split_listener_prefix(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("listener.name.")?.split_once('.')
+}
+
+fn unknown(resource: &'static str, name: &str, suggestion: Option<String>) -> SettingError {
+    SettingError::Unknown { resource, name: excerpt(name), suggestion }
+}
+
+/// The nearest name, if at most a third of it differs. Of equals, one that has an effect wins.
+fn closest<'a>(name: &str, settings: impl Iterator<Item = &'a Setting>) -> Option<&'static str> {
+    if name.len() > LONGEST_NAME {
+        return None;
+    }
+    let name = name.to_ascii_lowercase().replace(['_', '-'], ".");
+    settings
+        .map(|s| (strsim::osa_distance(&name, s.name), s.inert.is_some(), s.name))
+        .filter(|(distance, _, candidate)| distance * 3 <= candidate.len())
+        .min()
+        .map(|(_, _, candidate)| candidate)
+}

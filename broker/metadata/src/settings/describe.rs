@@ -1,0 +1,106 @@
+//! Settings as `DescribeConfigs` and `CreateTopics` list them.
+
+use super::catalogue::{broker_setting, broker_settings, find_broker_setting};
+use super::definition::{Setting, Unit};
+use super::layers::{Candidate, Layers, Source, SourcedValue};
+use super::topic;
+use super::value::{Value, ValueType};
+use crate::Overrides;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Description {
+    pub name: String,
+    /// The value in force; `None` if there is none or if it is `sensitive`.
+    pub value: Option<String>,
+    pub source: Source,
+    pub value_type: ValueType,
+    pub read_only: bool,
+    pub sensitive: bool,
+    /// Every value that is set under this name or a synonym, the strongest first.
+    pub synonyms: Vec<SourcedValue>,
+    pub documentation: String,
+}
+
+/// Every topic setting, in the order of their names.
+pub fn describe_topic(layers: &Layers) -> Vec<Description> {
+    let describe = |setting| Description {
+        read_only: false,
+        ..description(setting, layers.topic_value(setting), &layers.topic_candidates(setting))
+    };
+    sorted(topic::ALL.iter().map(describe))
+}
+
+/// The broker settings that have an effect or are a topic's default, and any other that is set.
+pub fn describe_broker(layers: &Layers) -> Vec<Description> {
+    let is_typed = |setting: &&Setting| setting.kind.value_type() != ValueType::Unknown;
+    let typed = broker_settings().filter(is_typed).map(|setting| {
+        description(setting, layers.broker_value(setting), &layers.broker_candidates(setting))
+    });
+    let untyped = layers.file.keys().filter_map(|name| {
+        let setting = find_broker_setting(name).ok().filter(|setting| !is_typed(setting))?;
+        Some(concealed(name, setting))
+    });
+    sorted(typed.chain(untyped))
+}
+
+/// Only the defaults that were set for the whole running cluster.
+pub fn describe_cluster(cluster: &Overrides) -> Vec<Description> {
+    let none = Overrides::new();
+    let layers = Layers { cluster, ..Layers::of_file(&none) };
+    let describe = |setting| {
+        let mut candidates = layers.broker_candidates(setting);
+        candidates.retain(|candidate| candidate.source == Source::Cluster);
+        description(setting, layers.broker_value(setting), &candidates)
+    };
+    cluster.keys().filter_map(|name| broker_setting(name)).map(describe).collect()
+}
+
+fn description(
+    setting: &Setting,
+    in_force: Option<(Value, Source)>,
+    candidates: &[Candidate],
+) -> Description {
+    let synonyms = candidates.iter().map(|candidate| SourcedValue {
+        name: candidate.name.to_owned(),
+        value: Some(candidate.text.to_owned()),
+        source: candidate.source,
+    });
+    Description {
+        name: setting.name.to_owned(),
+        value: in_force.as_ref().map(|(value, _)| value.to_string()),
+        source: in_force.map_or(Source::Default, |(_, source)| source),
+        value_type: setting.kind.value_type(),
+        read_only: !setting.dynamic,
+        sensitive: false,
+        synonyms: synonyms.collect(),
+        documentation: documentation(setting),
+    }
+}
+
+/// As in Kafka, a value of unknown type is withheld: it may be a password.
+fn concealed(name: &str, setting: &Setting) -> Description {
+    Description {
+        name: name.to_owned(),
+        source: Source::File,
+        sensitive: true,
+        synonyms: vec![SourcedValue { name: name.to_owned(), value: None, source: Source::File }],
+        ..description(setting, None, &[])
+    }
+}
+
+fn documentation(setting: &Setting) -> String {
+    let mut synonyms = topic::ALL.iter().flat_map(|topic| topic.synonyms);
+    let unit = match synonyms.find(|synonym| synonym.name == setting.name).map(|s| s.unit) {
+        Some(Unit::Minutes) => " In minutes.",
+        Some(Unit::Hours(_)) => " In hours.",
+        _ => "",
+    };
+    let inert = setting.inert.map(|reason| format!(" Has no effect: {reason}."));
+    format!("{}{unit}{}", setting.documentation, inert.unwrap_or_default()).trim().to_owned()
+}
+
+fn sorted(descriptions: impl Iterator<Item = Description>) -> Vec<Description> {
+    let mut descriptions: Vec<_> = descriptions.collect();
+    descriptions.sort_by(|a, b| a.name.cmp(&b.name));
+    descriptions
+}

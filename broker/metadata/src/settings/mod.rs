@@ -1,0 +1,30 @@
+//! Kafka's broker and topic settings: which exist, what Klamm does with each, and which value wins.
+
+pub mod broker;
+mod catalogue;
+mod definition;
+mod describe;
+mod error;
+mod inert;
+mod layers;
+mod operation;
+mod requests;
+mod resolve;
+mod topic;
+mod validate;
+mod value;
+
+#[cfg(test)]
+mod tests;
+
+pub use definition::Setting;
+pub use describe::{Description, describe_broker, describe_cluster, describe_topic};
+pub use error::SettingError;
+pub use layers::{Layers, Source, SourcedValue};
+pub use operation::{Operation, Scope, apply_operation};
+pub use requests::{describe_resource, validate_settings};
+pub use resolve::{BrokerSettings, TopicSettings};
+pub use validate::{
+    Effect, validate_dynamic_broker_setting, validate_static_broker_setting, validate_topic_setting,
+};
+pub use value::ValueType;

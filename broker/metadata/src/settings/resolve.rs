@@ -1,0 +1,106 @@
+//! The settings that can change while a broker runs, as typed values.
+
+use std::time::Duration;
+
+use klamm_wire::batch::{Compression, TimestampType};
+
+use super::definition::Setting;
+use super::layers::Layers;
+use super::topic;
+use super::value::Value;
+use crate::Overrides;
+
+/// The honoured settings of one topic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicSettings {
+    /// As configured: not yet capped at a partition's replica count.
+    pub min_insync_replicas: usize,
+    pub unclean_leader_election: bool,
+    pub max_message_bytes: usize,
+    pub segment_bytes: u64,
+    pub segment_age: Duration,
+    pub index_interval_bytes: u64,
+    /// `None` for no limit, which is also what a `cleanup.policy` without `delete` means.
+    pub retention_age: Option<Duration>,
+    /// `None` for no limit, which is also what a `cleanup.policy` without `delete` means.
+    pub retention_bytes: Option<u64>,
+    /// Whether `cleanup.policy` includes `compact`, so that every record needs a key.
+    pub compact: bool,
+    pub timestamp_type: TimestampType,
+    pub timestamp_before_max_ms: i64,
+    pub timestamp_after_max_ms: i64,
+    /// The codec to store batches in; `None` keeps the producer's.
+    pub compression: Option<Compression>,
+    /// `None` for never.
+    pub flush_messages: Option<u64>,
+    /// `None` for never.
+    pub flush_interval: Option<Duration>,
+}
+
+impl TopicSettings {
+    pub fn resolve(layers: &Layers) -> Self {
+        let value = |setting: &Setting| layers.topic_value(setting).map(|(value, _)| value);
+        // Every topic setting has a default of its type, so the zero is never reached.
+        let integer = |setting: &Setting| match value(setting) {
+            Some(Value::Integer(number)) => number,
+            _ => 0,
+        };
+        let amount = |setting: &Setting| integer(setting).unsigned_abs();
+        let size = |setting: &Setting| usize::try_from(integer(setting)).unwrap_or(usize::MAX);
+        let limit = |setting: &Setting| match integer(setting) {
+            i64::MAX => None,
+            number => u64::try_from(number).ok(),
+        };
+        let policy = value(&topic::CLEANUP_POLICY);
+        let policy_has = |word| matches!(&policy, Some(Value::List(list)) if list.contains(&word));
+        let retention = |setting: &Setting| limit(setting).filter(|_| policy_has("delete"));
+
+        Self {
+            min_insync_replicas: size(&topic::MIN_INSYNC_REPLICAS),
+            unclean_leader_election: value(&topic::UNCLEAN_LEADER_ELECTION_ENABLE)
+                == Some(Value::Boolean(true)),
+            max_message_bytes: size(&topic::MAX_MESSAGE_BYTES),
+            segment_bytes: amount(&topic::SEGMENT_BYTES),
+            segment_age: Duration::from_millis(amount(&topic::SEGMENT_MS)),
+            index_interval_bytes: amount(&topic::INDEX_INTERVAL_BYTES),
+            retention_age: retention(&topic::RETENTION_MS).map(Duration::from_millis),
+            retention_bytes: retention(&topic::RETENTION_BYTES),
+            compact: policy_has("compact"),
+            timestamp_type: match value(&topic::TIMESTAMP_TYPE) {
+                Some(Value::Text("LogAppendTime")) => TimestampType::LogAppendTime,
+                _ => TimestampType::CreateTime,
+            },
+            timestamp_before_max_ms: integer(&topic::TIMESTAMP_BEFORE_MAX_MS),
+            timestamp_after_max_ms: integer(&topic::TIMESTAMP_AFTER_MAX_MS),
+            compression: match value(&topic::COMPRESSION_TYPE) {
+                Some(Value::Text("uncompressed")) => Some(Compression::None),
+                Some(Value::Text("gzip")) => Some(Compression::Gzip),
+                Some(Value::Text("snappy")) => Some(Compression::Snappy),
+                Some(Value::Text("lz4")) => Some(Compression::Lz4),
+                Some(Value::Text("zstd")) => Some(Compression::Zstd),
+                _ => None,
+            },
+            flush_messages: limit(&topic::FLUSH_MESSAGES),
+            flush_interval: limit(&topic::FLUSH_MS).map(Duration::from_millis),
+        }
+    }
+}
+
+impl Default for TopicSettings {
+    fn default() -> Self {
+        Self::resolve(&Layers::of_file(&Overrides::new()))
+    }
+}
+
+/// The broker settings that can change without a restart.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BrokerSettings {
+    /// What applies to a topic that sets nothing itself.
+    pub topic_defaults: TopicSettings,
+}
+
+impl BrokerSettings {
+    pub fn resolve(layers: &Layers) -> Self {
+        Self { topic_defaults: TopicSettings::resolve(&Layers { topic: None, ..*layers }) }
+    }
+}

@@ -1,0 +1,83 @@
+//! Whether a value may be set, and what setting it does.
+
+use super::catalogue::{find_broker_setting, find_topic_setting};
+use super::definition::{Objection, Setting};
+use super::error::{SettingError, excerpt};
+use super::topic::MIN_INSYNC_REPLICAS;
+
+/// The longest string that every version of `DescribeConfigs` can carry.
+pub(super) const MAX_VALUE_BYTES: usize = i16::MAX as usize;
+
+/// What an accepted value does. The warnings are whole sentences that name the setting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// What it does in Kafka.
+    Full,
+    /// Only part of that.
+    Partial(String),
+    /// Nothing: it is only stored.
+    Inert(String),
+}
+
+impl Effect {
+    pub fn warning(&self) -> Option<&str> {
+        match self {
+            Self::Full => None,
+            Self::Partial(warning) | Self::Inert(warning) => Some(warning),
+        }
+    }
+}
+
+pub fn validate_topic_setting(name: &str, value: &str) -> Result<Effect, SettingError> {
+    check(find_topic_setting(name)?, name, value)
+}
+
+/// Checks a setting that a broker is started with.
+pub fn validate_static_broker_setting(name: &str, value: &str) -> Result<Effect, SettingError> {
+    check(find_broker_setting(name)?, name, value)
+}
+
+/// Checks a change to a running cluster: for one broker, or as the default of all.
+pub fn validate_dynamic_broker_setting(
+    name: &str,
+    value: &str,
+    per_broker: bool,
+) -> Result<Effect, SettingError> {
+    let setting = find_broker_setting(name)?;
+    if !setting.dynamic {
+        let name = excerpt(name);
+        return Err(match setting.inert {
+            Some(reason) => SettingError::Inert { name, reason },
+            None => SettingError::NeedsRestart { name },
+        });
+    }
+    // The controller and every leader must agree on which replicas hold all committed records.
+    if per_broker && name == MIN_INSYNC_REPLICAS.name {
+        return Err(SettingError::ClusterWide { name: name.to_owned() });
+    }
+    check(setting, name, value)
+}
+
+fn check(setting: &Setting, name: &str, text: &str) -> Result<Effect, SettingError> {
+    let name = excerpt(name);
+    if text.len() > MAX_VALUE_BYTES {
+        return Err(SettingError::TooLong { name });
+    }
+    let Some(value) = setting.kind.parse(text) else {
+        let expected = setting.kind.expectation();
+        return Err(SettingError::Invalid { name, value: excerpt(text), expected });
+    };
+    match (setting.guard.and_then(|guard| guard(&value)), setting.inert) {
+        (Some(Objection::Invalid(expected)), _) => {
+            Err(SettingError::Invalid { name, value: excerpt(text), expected: expected.into() })
+        }
+        (Some(Objection::Refused(reason)), _) => {
+            Err(SettingError::Refused { name, value: excerpt(text), reason })
+        }
+        (Some(Objection::Partial(gap)), _) => {
+            Ok(Effect::Partial(format!("{name} has only part of its effect: {gap}")))
+        }
+        (None, Some(reason)) => Ok(Effect::Inert(format!("{name} has no effect: {reason}"))),
+        (None, None) => Ok(Effect::Full),
+    }
+}
