@@ -1,0 +1,132 @@
+//! Merges the file, the environment and the command line, and checks each value that is left.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use klamm_metadata::Overrides;
+use klamm_metadata::settings::{Effect, SettingError, broker, validate_static_broker_setting};
+
+use super::environment::{self, Meaning};
+use super::{ConfigError, Origin, properties};
+
+const LARGEST_FILE: usize = 1 << 20;
+
+#[derive(Default)]
+struct Gathered {
+    values: BTreeMap<String, (String, Origin)>,
+    warnings: Vec<String>,
+}
+
+/// The valid settings, and the warnings about them.
+pub(super) fn gather(
+    file: Option<&Path>,
+    environment: impl IntoIterator<Item = (String, String)>,
+    overrides: &[String],
+) -> Result<(Overrides, Vec<String>), ConfigError> {
+    let mut gathered = Gathered::default();
+    if let Some(path) = file {
+        gathered.add_file(path)?;
+    }
+    // In the order of their names, so that `KAFKA_CLUSTER_ID` always wins over `CLUSTER_ID`.
+    for (variable, value) in BTreeMap::from_iter(environment) {
+        gathered.add_variable(variable, value);
+    }
+    for text in overrides {
+        gathered.add_override(text)?;
+    }
+    gathered.listen_where_the_environment_advertises();
+    gathered.validate()
+}
+
+impl Gathered {
+    fn add_file(&mut self, path: &Path) -> Result<(), ConfigError> {
+        let bytes =
+            read(path).map_err(|error| ConfigError::Unreadable { path: path.to_owned(), error })?;
+        let origin = |line| Origin::File { path: path.to_owned(), line };
+        let entries = properties::parse(&bytes).map_err(|error| ConfigError::Syntax {
+            origin: origin(error.line),
+            fault: error.fault.to_owned(),
+        })?;
+        for entry in entries {
+            self.values.insert(entry.key, (entry.value, origin(entry.line)));
+        }
+        Ok(())
+    }
+
+    /// No name is an error here: Kubernetes sets variables such as `KAFKA_PORT_9092_TCP` in every
+    /// pod beside a Service named `kafka`.
+    fn add_variable(&mut self, variable: String, value: String) {
+        let meaning = environment::meaning(&variable);
+        let origin = Origin::Variable(variable);
+        match meaning {
+            Meaning::Unrelated => {}
+            Meaning::Java => {
+                self.warnings.push(format!("{origin} is ignored: it is for Kafka's Java process"));
+            }
+            Meaning::Setting(name) => match validate_static_broker_setting(&name, &value) {
+                Err(SettingError::Unknown { suggestion, .. }) => {
+                    let hint = suggestion.as_deref().map(environment::variable_for);
+                    let hint = hint.map(|v| format!("; did you mean {v}?")).unwrap_or_default();
+                    self.warnings.push(format!("{origin} is ignored: it names no setting{hint}"));
+                }
+                _ => {
+                    self.values.insert(name, (value, origin));
+                }
+            },
+        }
+    }
+
+    fn add_override(&mut self, text: &str) -> Result<(), ConfigError> {
+        let (name, value) = text.split_once('=').ok_or_else(|| ConfigError::Syntax {
+            origin: Origin::Override,
+            fault: format!("{text:?} is not of the form KEY=VALUE"),
+        })?;
+        self.values.insert(name.trim().to_owned(), (value.to_owned(), Origin::Override));
+        Ok(())
+    }
+
+    fn listen_where_the_environment_advertises(&mut self) {
+        if let Some((advertised, origin @ Origin::Variable(_))) =
+            self.values.get(broker::ADVERTISED_LISTENERS.name)
+            && let Some(listeners) = environment::listeners_for(advertised)
+        {
+            let derived = (listeners, origin.clone());
+            self.values.entry(broker::LISTENERS.name.to_owned()).or_insert(derived);
+        }
+    }
+
+    fn validate(mut self) -> Result<(Overrides, Vec<String>), ConfigError> {
+        let mut settings = Overrides::new();
+        for (name, (value, origin)) in self.values {
+            match validate_static_broker_setting(&name, &value) {
+                Ok(Effect::Full) if looks_decorated(&value) => self.warnings.push(format!(
+                    "{origin}: {name} is taken as {value:?}: quotes, and a # after the start \
+                     of a line, are part of the value"
+                )),
+                Ok(effect) => {
+                    self.warnings.extend(effect.warning().map(|text| format!("{origin}: {text}")));
+                }
+                Err(error) => return Err(ConfigError::SettingAt { origin, error: error.into() }),
+            }
+            settings.insert(name, value);
+        }
+        Ok((settings, self.warnings))
+    }
+}
+
+/// Whether a value was written as for a shell. Kafka takes it literally, so the same file must not
+/// mean another directory or rack here.
+fn looks_decorated(value: &str) -> bool {
+    value.trim_start().starts_with(['"', '\'']) || value.contains(" #") || value.contains("\t#")
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > LARGEST_FILE {
+        return Err(io::Error::other("it is larger than 1 MiB, which no file of settings is"));
+    }
+    Ok(bytes)
+}

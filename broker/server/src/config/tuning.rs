@@ -1,0 +1,171 @@
+//! The settings that are plain numbers and switches.
+
+use std::time::Duration;
+
+use klamm_metadata::settings::{Layers, Setting, broker};
+
+use super::ConfigError;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub request_max_bytes: usize,
+    pub fetch_max_bytes: usize,
+    pub max_connections: usize,
+    /// `None` for never.
+    pub connection_max_idle: Option<Duration>,
+    /// The most partitions in one `DescribeTopicPartitions` response.
+    pub max_described_partitions: usize,
+}
+
+impl Limits {
+    pub(super) fn read(layers: &Layers) -> Self {
+        let idle = layers.integer(&broker::CONNECTIONS_MAX_IDLE_MS);
+        Self {
+            request_max_bytes: number(layers, &broker::SOCKET_REQUEST_MAX_BYTES),
+            fetch_max_bytes: number(layers, &broker::FETCH_MAX_BYTES),
+            max_connections: number(layers, &broker::MAX_CONNECTIONS),
+            connection_max_idle: idle.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),
+            max_described_partitions: number(layers, &broker::MAX_REQUEST_PARTITION_SIZE_LIMIT),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replication {
+    pub lag_time_max: Duration,
+    pub fetch_wait_max: Duration,
+    /// Per partition.
+    pub fetch_max_bytes: i32,
+    pub fetch_response_max_bytes: i32,
+    pub fetch_backoff: Duration,
+    /// Whether consumers are sent to a replica in their own rack (KIP-392).
+    pub rack_aware_reads: bool,
+    pub auto_leader_rebalance: bool,
+    pub leader_imbalance_check_interval: Duration,
+}
+
+impl Replication {
+    pub(super) fn read(layers: &Layers) -> Result<Self, ConfigError> {
+        let (wait, lag) = (&broker::REPLICA_FETCH_WAIT_MAX_MS, &broker::REPLICA_LAG_TIME_MAX_MS);
+        at_most(layers, wait, lag, "idle followers would drop out of sync")?;
+        let check_seconds = number(layers, &broker::LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS);
+        Ok(Self {
+            lag_time_max: millis(layers, lag),
+            fetch_wait_max: millis(layers, wait),
+            fetch_max_bytes: number(layers, &broker::REPLICA_FETCH_MAX_BYTES),
+            fetch_response_max_bytes: number(layers, &broker::REPLICA_FETCH_RESPONSE_MAX_BYTES),
+            fetch_backoff: millis(layers, &broker::REPLICA_FETCH_BACKOFF_MS),
+            rack_aware_reads: layers.text(&broker::REPLICA_SELECTOR_CLASS)
+                == Some(broker::RACK_AWARE_SELECTOR),
+            auto_leader_rebalance: layers.boolean(&broker::AUTO_LEADER_REBALANCE_ENABLE),
+            leader_imbalance_check_interval: Duration::from_secs(check_seconds).min(LONGEST_TIME),
+        })
+    }
+}
+
+/// How topics come and go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topics {
+    pub default_partitions: i32,
+    pub default_replication_factor: i16,
+    pub auto_create: bool,
+    pub may_delete: bool,
+}
+
+impl Topics {
+    pub(super) fn read(layers: &Layers) -> Self {
+        Self {
+            default_partitions: number(layers, &broker::NUM_PARTITIONS),
+            default_replication_factor: number(layers, &broker::DEFAULT_REPLICATION_FACTOR),
+            auto_create: layers.boolean(&broker::AUTO_CREATE_TOPICS_ENABLE),
+            may_delete: layers.boolean(&broker::DELETE_TOPIC_ENABLE),
+        }
+    }
+}
+
+/// The upkeep of all logs. What a topic can override is in `TopicSettings`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Logs {
+    pub retention_check_interval: Duration,
+    /// How often a log that was written to is synced and gets a recovery point.
+    pub checkpoint_interval: Duration,
+    pub producer_id_expiration: Duration,
+}
+
+impl Logs {
+    pub(super) fn read(layers: &Layers) -> Self {
+        Self {
+            retention_check_interval: millis(layers, &broker::RETENTION_CHECK_INTERVAL_MS),
+            checkpoint_interval: millis(layers, &broker::CHECKPOINT_INTERVAL_MS),
+            producer_id_expiration: millis(layers, &broker::PRODUCER_ID_EXPIRATION_MS),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Groups {
+    pub offsets_topic_partitions: i32,
+    pub offsets_topic_replication_factor: i16,
+    pub offsets_topic_segment_bytes: u64,
+    pub commit_timeout: Duration,
+    pub offsets_retention: Duration,
+    pub offsets_retention_check_interval: Duration,
+    pub offset_metadata_max_bytes: usize,
+    pub min_session_timeout: Duration,
+    pub max_session_timeout: Duration,
+    pub initial_rebalance_delay: Duration,
+    pub max_size: usize,
+}
+
+impl Groups {
+    pub(super) fn read(layers: &Layers) -> Result<Self, ConfigError> {
+        let shortest = &broker::GROUP_MIN_SESSION_TIMEOUT_MS;
+        let longest = &broker::GROUP_MAX_SESSION_TIMEOUT_MS;
+        at_most(layers, shortest, longest, "no consumer could join a group")?;
+        let factor = &broker::OFFSETS_TOPIC_REPLICATION_FACTOR;
+        let check_interval = &broker::OFFSETS_RETENTION_CHECK_INTERVAL_MS;
+        let retention_minutes: u64 = number(layers, &broker::OFFSETS_RETENTION_MINUTES);
+        Ok(Self {
+            offsets_topic_partitions: number(layers, &broker::OFFSETS_TOPIC_NUM_PARTITIONS),
+            offsets_topic_replication_factor: number(layers, factor),
+            offsets_topic_segment_bytes: number(layers, &broker::OFFSETS_TOPIC_SEGMENT_BYTES),
+            commit_timeout: millis(layers, &broker::OFFSETS_COMMIT_TIMEOUT_MS),
+            offsets_retention: Duration::from_secs(retention_minutes * 60),
+            offsets_retention_check_interval: millis(layers, check_interval),
+            offset_metadata_max_bytes: number(layers, &broker::OFFSET_METADATA_MAX_BYTES),
+            min_session_timeout: millis(layers, shortest),
+            max_session_timeout: millis(layers, longest),
+            initial_rebalance_delay: millis(layers, &broker::GROUP_INITIAL_REBALANCE_DELAY_MS),
+            max_size: number(layers, &broker::GROUP_MAX_SIZE),
+        })
+    }
+}
+
+/// A century: as good as the 2^63 ms that people write for "never", and safe to add to an instant.
+const LONGEST_TIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+/// Each setting that is read this way has a default, and bounds that fit `T`.
+pub(super) fn number<T: TryFrom<i64> + Default>(layers: &Layers, setting: &Setting) -> T {
+    layers.integer(setting).and_then(|value| value.try_into().ok()).unwrap_or_default()
+}
+
+pub(super) fn millis(layers: &Layers, setting: &Setting) -> Duration {
+    Duration::from_millis(number(layers, setting)).min(LONGEST_TIME)
+}
+
+fn at_most(
+    layers: &Layers,
+    lower: &Setting,
+    upper: &Setting,
+    consequence: &str,
+) -> Result<(), ConfigError> {
+    let (low, high): (i64, i64) = (number(layers, lower), number(layers, upper));
+    if low > high {
+        return Err(ConfigError::conflict(format!(
+            "{} ({low}) is above {} ({high}), so {consequence}: \
+             lower the first or raise the second",
+            lower.name, upper.name
+        )));
+    }
+    Ok(())
+}
