@@ -1,1 +1,34 @@
-//! A Kafka connection and the clients built on it.
+//! A Kafka connection, and the clients built on it.
+//!
+//! [`Connection`] is the bare protocol over any stream. [`Admin`] and [`Producer`] add TCP,
+//! routing, timeouts and retries, and need a tokio runtime.
+
+mod address;
+mod admin;
+mod cluster;
+mod config;
+mod connection;
+mod consumer_protocol;
+mod error;
+mod framing;
+mod link;
+mod metadata;
+mod producer;
+mod retry;
+mod routes;
+#[cfg(test)]
+mod testing;
+
+pub use address::{Address, AddressError};
+pub use admin::{
+    Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, ConfigResource,
+    ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupMember, GroupState, ListedOffset,
+    NewTopic, OffsetQuery, PartitionLag, QuorumDescription, QuorumMember, SettingScope,
+    SettingVerdict, Verdict,
+};
+pub use config::ClientConfig;
+pub use connection::{Connection, ConnectionError, DEFAULT_MAX_RESPONSE_BYTES, Stream};
+pub use error::{Error, Result};
+pub use framing::{FrameError, read_frame};
+pub use metadata::{PartitionDescription, TopicDescription, TopicPartition};
+pub use producer::{Acks, PRODUCER_BUFFER_BYTES, Producer, ProducerConfig, ProducerRecord};
