@@ -1,0 +1,14 @@
+//! Bounds on requests, and through them on the size of a batch.
+
+/// Partitions that one request may create or elect leaders for, as in Kafka.
+pub const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
+/// Topics that one request may delete, and settings that it may give.
+pub const MAX_CHANGES_PER_REQUEST: usize = 10_000;
+/// The names and values of all the settings that one request stores.
+pub const MAX_SETTING_BYTES_PER_REQUEST: usize = 4 << 20;
+/// Fencing a broker or changing min ISR has to be atomic, so one batch may touch every partition.
+pub const MAX_REPLICAS_IN_CLUSTER: usize = 1_000_000;
+/// The limits above keep every encoded batch below this. The transport must carry that much.
+pub const MAX_BATCH_BYTES: usize = 64 << 20;
+/// Leaders that one tick moves, so that clients meet the changes a few at a time.
+pub const MAX_ELECTIONS_PER_TICK: usize = 1_000;

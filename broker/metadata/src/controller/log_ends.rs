@@ -1,0 +1,60 @@
+//! Finds the most complete log of a partition that has no eligible replica left.
+
+use std::collections::BTreeMap;
+
+use klamm_wire::{BrokerEpoch, NodeId, PartitionId};
+
+use crate::messages::LogEnd;
+use crate::{Broker, Image};
+
+/// What the last-known replicas have reported. Brokers repeat their reports, so a new controller
+/// gathers them again.
+#[derive(Debug, Default)]
+pub(super) struct LogEnds {
+    by_node: BTreeMap<NodeId, Reports>,
+}
+
+#[derive(Debug, Default)]
+struct Reports {
+    /// A restart can shorten a log, so a report holds only for the registration that made it.
+    epoch: BrokerEpoch,
+    ends: BTreeMap<PartitionId, LogEnd>,
+}
+
+impl LogEnds {
+    /// Keeps the reports that an election is waiting for, and drops this broker's others.
+    pub fn note(&mut self, image: &Image, broker: &Broker, ends: &[LogEnd]) {
+        let reports = self.by_node.entry(broker.id).or_default();
+        if reports.epoch != broker.epoch {
+            *reports = Reports { epoch: broker.epoch, ends: BTreeMap::new() };
+        }
+        reports.ends.retain(|_, end| is_awaited(image, broker, end));
+        let awaited = ends.iter().filter(|end| is_awaited(image, broker, end));
+        reports.ends.extend(awaited.map(|end| (end.id, end.clone())));
+    }
+
+    /// The replica to elect, once every last-known replica has reported and a best one can serve.
+    pub fn best(&self, image: &Image, id: PartitionId) -> Option<NodeId> {
+        let mut logs = Vec::new();
+        for &node in &image.partition(id)?.last_known {
+            let broker = image.broker(node)?;
+            let reports = self.by_node.get(&node).filter(|r| r.epoch == broker.epoch)?;
+            let end = reports.ends.get(&id).filter(|end| is_awaited(image, broker, end))?;
+            logs.push((broker, (end.last_epoch, end.end_offset)));
+        }
+        let highest = logs.iter().map(|(_, end)| *end).max()?;
+        let winner = logs.iter().find(|(broker, end)| *end == highest && broker.can_serve(id))?;
+        Some(winner.0.id)
+    }
+}
+
+/// A report from an older leader epoch may predate the broker's last append or truncation, and one
+/// from a failed disk may be short of what a restart will find.
+fn is_awaited(image: &Image, broker: &Broker, end: &LogEnd) -> bool {
+    image.partition(end.id).is_some_and(|partition| {
+        partition.awaits_log_ends()
+            && partition.leader_epoch == end.leader_epoch
+            && partition.last_known.contains(&broker.id)
+            && !broker.failed_partitions.contains(&end.id)
+    })
+}

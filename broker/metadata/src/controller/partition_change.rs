@@ -1,0 +1,150 @@
+//! Every decision about a partition's leader and ISR.
+
+use klamm_wire::{LeaderEpoch, NodeId, PartitionId};
+
+use crate::{Image, Partition};
+
+/// Who should lead.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Election {
+    /// The present leader, or else any replica that is sure to hold every committed record.
+    Safe,
+    /// As `Safe`, but the preferred replica comes before the present leader.
+    Preferred,
+    /// As `Safe`, or failing that any live replica. This can lose committed records.
+    Unclean,
+    /// The last-known replica that was found to have the most complete log.
+    Recovered(NodeId),
+}
+
+/// Works out a partition's next state. Brokers that the image shows unable to serve the partition
+/// always leave its ISR, so a caller changes the broker first and then builds a change.
+pub(super) struct PartitionChange<'a> {
+    image: &'a Image,
+    id: PartitionId,
+    before: &'a Partition,
+    isr: &'a [NodeId],
+    election: Election,
+    doubted: Option<NodeId>,
+    wiped: bool,
+    always_bump: bool,
+}
+
+impl<'a> PartitionChange<'a> {
+    pub fn new(image: &'a Image, id: PartitionId, before: &'a Partition) -> Self {
+        Self {
+            image,
+            id,
+            before,
+            isr: &before.isr,
+            election: Election::Safe,
+            doubted: None,
+            wiped: false,
+            always_bump: false,
+        }
+    }
+
+    pub fn election(self, election: Election) -> Self {
+        Self { election, ..self }
+    }
+
+    pub fn isr(self, isr: &'a [NodeId]) -> Self {
+        Self { isr, ..self }
+    }
+
+    /// This replica may have lost the end of its log.
+    pub fn crashed(self, node: NodeId) -> Self {
+        Self { doubted: Some(node), ..self }
+    }
+
+    /// This replica has lost all of its log.
+    pub fn wiped(self, node: NodeId) -> Self {
+        Self { wiped: true, ..self.crashed(node) }
+    }
+
+    /// Raises the partition epoch even if nothing else changes, which voids requests in flight.
+    pub fn always_bump(self) -> Self {
+        Self { always_bump: true, ..self }
+    }
+
+    /// Returns the new state, or `None` if it is the old one.
+    pub fn build(self) -> Option<Partition> {
+        let mut next = self.before.clone();
+        next.isr = self.isr.iter().copied().filter(|node| self.can_serve(*node)).collect();
+        self.track_departures(&mut next);
+        self.elect(&mut next);
+        if next.isr.len() >= self.image.min_isr(self.id) {
+            // The high watermark may move again, and leave those outside the ISR behind.
+            next.eligible.clear();
+            next.last_known.clear();
+        }
+        if next == *self.before && !self.always_bump {
+            return None;
+        }
+        if next.leader != self.before.leader {
+            next.leader_epoch = LeaderEpoch(next.leader_epoch.0.saturating_add(1));
+        }
+        next.partition_epoch = next.partition_epoch.saturating_add(1);
+        Some(next)
+    }
+
+    fn track_departures(&self, next: &mut Partition) {
+        let before = self.before;
+        next.eligible.clear();
+        next.last_known.clear();
+        for &node in before.replicas.iter().filter(|node| !next.isr.contains(node)) {
+            let was_complete = before.isr.contains(&node) || before.eligible.contains(&node);
+            if was_complete && !self.is_doubted(node) {
+                next.eligible.push(node);
+            } else if was_complete || before.last_known.contains(&node) {
+                next.last_known.push(node);
+            }
+        }
+        let only_hope_is_empty = self.wiped
+            && next.isr.is_empty()
+            && next.eligible.is_empty()
+            && next.last_known == self.doubted.as_slice();
+        if only_hope_is_empty {
+            // Electing it would erase every other copy. The best of those loses less.
+            next.last_known.clone_from(&before.replicas);
+        }
+    }
+
+    fn elect(&self, next: &mut Partition) {
+        let mut live = next.replicas.iter().copied().filter(|node| self.can_serve(*node));
+        let preferred = next.preferred_leader().filter(|_| self.election == Election::Preferred);
+        let in_sync = (preferred.into_iter().chain(next.leader).chain(live.clone()))
+            .find(|node| next.isr.contains(node));
+        if in_sync.is_some() {
+            next.leader = in_sync;
+            return;
+        }
+
+        next.leader = live.clone().find(|node| next.eligible.contains(node));
+        if next.leader.is_none() {
+            next.leader = match self.election {
+                _ if next.replicas.len() == 1 => live.next(),
+                Election::Recovered(best) => live.find(|node| *node == best),
+                Election::Unclean => live.min_by_key(|node| !next.last_known.contains(node)),
+                Election::Safe | Election::Preferred => None,
+            };
+            if next.leader.is_some() && self.election == Election::Unclean {
+                // The new leader's log is now the truth, and the others may differ from it.
+                next.eligible.clear();
+                next.last_known.clear();
+            }
+        }
+        next.isr.extend(next.leader);
+        next.eligible.retain(|node| Some(*node) != next.leader);
+        next.last_known.retain(|node| Some(*node) != next.leader);
+    }
+
+    fn can_serve(&self, node: NodeId) -> bool {
+        self.image.broker(node).is_some_and(|broker| broker.can_serve(self.id))
+    }
+
+    fn is_doubted(&self, node: NodeId) -> bool {
+        self.doubted == Some(node)
+            || self.image.broker(node).is_some_and(|b| b.failed_partitions.contains(&self.id))
+    }
+}

@@ -1,0 +1,54 @@
+//! What the settings tell the controller to do.
+
+use std::time::Duration;
+
+use klamm_wire::TopicId;
+
+use super::partition_change::Election;
+use crate::image::min_isr_in;
+use crate::settings::{Layers, TopicSettings, broker};
+use crate::{Image, Overrides};
+
+#[derive(Debug)]
+pub(super) struct Policy {
+    pub default_partitions: usize,
+    pub default_factor: usize,
+    pub default_min_isr: Option<i32>,
+    pub may_delete_topics: bool,
+    pub rebalance_leaders: bool,
+    pub leader_check_interval: Duration,
+    file: Overrides,
+}
+
+impl Policy {
+    pub fn new(file: Overrides) -> Self {
+        let layers = Layers::of_file(&file);
+        let number = |setting| layers.integer(setting).map_or(1, i64::unsigned_abs);
+        let count = |setting| usize::try_from(number(setting)).unwrap_or(usize::MAX);
+        Self {
+            default_partitions: count(&broker::NUM_PARTITIONS),
+            default_factor: count(&broker::DEFAULT_REPLICATION_FACTOR),
+            default_min_isr: min_isr_in(&file),
+            may_delete_topics: layers.boolean(&broker::DELETE_TOPIC_ENABLE),
+            rebalance_leaders: layers.boolean(&broker::AUTO_LEADER_REBALANCE_ENABLE),
+            leader_check_interval: Duration::from_secs(number(
+                &broker::LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS,
+            )),
+            file,
+        }
+    }
+
+    /// A topic's settings, leaving out what is set for single brokers.
+    pub fn layers<'a>(&'a self, image: &'a Image, topic: &'a Overrides) -> Layers<'a> {
+        let cluster = image.cluster_overrides();
+        Layers { topic: Some(topic), cluster, ..Layers::of_file(&self.file) }
+    }
+
+    /// How far to go to find a leader for a partition of this topic.
+    pub fn election(&self, image: &Image, topic: TopicId) -> Election {
+        let unclean = image.topic(topic).is_some_and(|topic| {
+            TopicSettings::resolve(&self.layers(image, &topic.overrides)).unclean_leader_election
+        });
+        if unclean { Election::Unclean } else { Election::Safe }
+    }
+}

@@ -1,0 +1,72 @@
+//! Which brokers the controller has heard from lately.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use klamm_wire::{NodeId, Uuid};
+
+use crate::Broker;
+
+/// The most that one gap between ticks counts against a session. Beyond it the controller was
+/// paused or starved, and heartbeats may be waiting unread.
+const LONGEST_COUNTED_GAP: Duration = Duration::from_millis(200);
+
+#[derive(Debug)]
+pub(super) struct Sessions {
+    timeout: Duration,
+    last_tick: Duration,
+    /// The time that the controller had been awake at `last_tick`. Sessions run on this clock.
+    awake: Duration,
+    by_node: BTreeMap<NodeId, Session>,
+}
+
+#[derive(Debug)]
+struct Session {
+    incarnation: Uuid,
+    heard_at: Duration,
+    ends_when_awake: Duration,
+}
+
+impl Sessions {
+    pub fn new(timeout: Duration, now: Duration) -> Self {
+        Self { timeout, last_tick: now, awake: Duration::ZERO, by_node: BTreeMap::new() }
+    }
+
+    pub fn tick(&mut self, now: Duration) {
+        self.awake = self.awake_at(now);
+        self.last_tick = self.last_tick.max(now);
+    }
+
+    pub fn renew(&mut self, node: NodeId, incarnation: Uuid, now: Duration) {
+        let ends_when_awake = self.awake_at(now).saturating_add(self.timeout);
+        self.by_node.insert(node, Session { incarnation, heard_at: now, ends_when_awake });
+    }
+
+    /// Gives an unfenced broker that this controller has not met the benefit of the doubt.
+    pub fn adopt(&mut self, broker: &Broker, now: Duration) {
+        if !broker.fenced && !self.by_node.contains_key(&broker.id) {
+            self.renew(broker.id, broker.incarnation, now);
+        }
+    }
+
+    /// Ends the session, unless the node has been heard from since `seen_dead_at`.
+    pub fn end(&mut self, node: NodeId, seen_dead_at: Duration) {
+        if let Some(session) = self.by_node.get_mut(&node)
+            && session.heard_at <= seen_dead_at
+        {
+            session.ends_when_awake = Duration::ZERO;
+        }
+    }
+
+    pub fn is_over(&self, broker: &Broker, now: Duration) -> bool {
+        self.by_node.get(&broker.id).map_or(broker.fenced, |session| {
+            session.incarnation != broker.incarnation
+                || session.ends_when_awake <= self.awake_at(now)
+        })
+    }
+
+    fn awake_at(&self, now: Duration) -> Duration {
+        let longest = LONGEST_COUNTED_GAP.min(self.timeout / 4);
+        self.awake + now.saturating_sub(self.last_tick).min(longest)
+    }
+}

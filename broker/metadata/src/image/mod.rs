@@ -1,0 +1,135 @@
+//! The state that the metadata log builds.
+
+mod apply;
+mod model;
+mod snapshot;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use klamm_wire::{NodeId, PartitionId, TopicId};
+
+pub use self::model::{Broker, Partition, Topic};
+use crate::Overrides;
+
+pub(crate) const MIN_ISR: &str = "min.insync.replicas";
+
+static NO_OVERRIDES: Overrides = Overrides::new();
+
+/// The cluster's metadata at one version. A clone is cheap, and shares all that does not change.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Image {
+    version: u64,
+    feature_level: i16,
+    default_min_isr: Option<i32>,
+    next_producer_id: i64,
+    brokers: Arc<BTreeMap<NodeId, Arc<Broker>>>,
+    topics: Arc<BTreeMap<TopicId, Arc<Topic>>>,
+    topic_ids: Arc<BTreeMap<Arc<str>, TopicId>>,
+    cluster_overrides: Arc<Overrides>,
+    broker_overrides: Arc<BTreeMap<NodeId, Overrides>>,
+}
+
+impl Image {
+    /// The number of batches applied.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The finalized feature level, or 0 before the first batch.
+    pub fn feature_level(&self) -> i16 {
+        self.feature_level
+    }
+
+    pub fn broker(&self, id: NodeId) -> Option<&Broker> {
+        self.brokers.get(&id).map(Arc::as_ref)
+    }
+
+    /// Every registered broker, fenced or not, by id.
+    pub fn brokers(&self) -> impl ExactSizeIterator<Item = &Broker> + Clone {
+        self.brokers.values().map(Arc::as_ref)
+    }
+
+    pub fn topic(&self, id: TopicId) -> Option<&Topic> {
+        self.topics.get(&id).map(Arc::as_ref)
+    }
+
+    pub fn topic_named(&self, name: &str) -> Option<&Topic> {
+        self.topic(*self.topic_ids.get(name)?)
+    }
+
+    /// Every topic, by name.
+    pub fn topics(&self) -> impl Iterator<Item = &Topic> + Clone {
+        self.topic_ids.values().filter_map(|id| self.topic(*id))
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<&Partition> {
+        self.topic(id.topic)?.partition(id.index)
+    }
+
+    /// Every partition, by id.
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
+        self.topics.values().flat_map(|topic| topic.indexed())
+    }
+
+    /// The dynamic defaults of all brokers.
+    pub fn cluster_overrides(&self) -> &Overrides {
+        &self.cluster_overrides
+    }
+
+    pub fn broker_overrides(&self, id: NodeId) -> &Overrides {
+        self.broker_overrides.get(&id).unwrap_or(&NO_OVERRIDES)
+    }
+
+    /// `min.insync.replicas` from the active controller's file, if that sets it. It takes the place
+    /// of the value in every broker's own file.
+    pub fn default_min_isr(&self) -> Option<i32> {
+        self.default_min_isr
+    }
+
+    /// The ISR size below which the high watermark must stand still, capped at the replica count.
+    ///
+    /// Elections are safe only if leaders and the controller agree on this, so both take it from
+    /// here and from nowhere else.
+    pub fn min_isr(&self, id: PartitionId) -> usize {
+        let Some(topic) = self.topic(id.topic) else { return 1 };
+        let replicas = topic.partition(id.index).map_or(1, |partition| partition.replicas.len());
+        let configured = min_isr_in(&topic.overrides)
+            .or_else(|| min_isr_in(&self.cluster_overrides))
+            .or(self.default_min_isr);
+        configured.and_then(|n| usize::try_from(n).ok()).unwrap_or(1).min(replicas).max(1)
+    }
+
+    pub(crate) fn next_producer_id(&self) -> i64 {
+        self.next_producer_id
+    }
+
+    /// The partitions that were created, changed or deleted since `older`, or whose topic's
+    /// overrides changed, by id.
+    pub fn changed_partitions(&self, older: &Image) -> Vec<PartitionId> {
+        let mut changed = Vec::new();
+        if Arc::ptr_eq(&self.topics, &older.topics) {
+            return changed;
+        }
+        for (id, topic) in self.topics.iter() {
+            let old = older.topics.get(id);
+            if old.is_some_and(|old| Arc::ptr_eq(old, topic)) {
+                continue;
+            }
+            let old = old.filter(|old| old.overrides == topic.overrides);
+            let differs = |(id, partition): &(PartitionId, &Partition)| {
+                old.and_then(|old| old.partition(id.index)) != Some(partition)
+            };
+            changed.extend(topic.indexed().filter(differs).map(|(id, _)| id));
+        }
+        for deleted in older.topics.values().filter(|old| !self.topics.contains_key(&old.id)) {
+            changed.extend(deleted.indexed().map(|(id, _)| id));
+        }
+        changed.sort_unstable();
+        changed
+    }
+}
+
+pub(crate) fn min_isr_in(overrides: &Overrides) -> Option<i32> {
+    overrides.get(MIN_ISR)?.trim().parse().ok().filter(|replicas| *replicas > 0)
+}

@@ -1,0 +1,99 @@
+//! The fields of each kind of record.
+//!
+//! These are stored. A field is never changed or removed: a new one comes with a new version of its
+//! record, which is written only from the feature level on at which every broker can read it.
+
+use klamm_wire::{BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
+
+klamm_wire::messages! {
+    /// Finalizes the cluster's feature level.
+    pub struct FeatureLevelRecord [0..=0, flexible 0..] {
+        level: i16,
+    }
+
+    /// Publishes `min.insync.replicas` from the active controller's file.
+    pub struct DefaultMinIsrRecord [0..=0, flexible 0..] {
+        /// 0 if the file does not set it.
+        replicas: i32,
+    }
+
+    /// Every producer id below `next` has been handed out.
+    pub struct ProducerIdsRecord [0..=0, flexible 0..] {
+        next: i64,
+    }
+
+    /// Registers a broker, fenced, in place of any earlier registration.
+    pub struct BrokerRecord [0..=0, flexible 0..] {
+        node: NodeId,
+        epoch: BrokerEpoch,
+        incarnation: Uuid,
+        directory: DirectoryId,
+        rack: Option<String>,
+        endpoints: Vec<Endpoint>,
+        min_feature_level: i16,
+        max_feature_level: i16,
+    }
+
+    /// The advertised address of one listener.
+    #[derive(Eq)]
+    pub struct Endpoint {
+        listener: String,
+        host: String,
+        port: u16,
+    }
+
+    pub struct BrokerStatusRecord [0..=0, flexible 0..] {
+        node: NodeId,
+        fenced: bool,
+        fenced_at: u64,
+        stopping: bool,
+    }
+
+    /// Adds to the replicas that have failed under a broker's present registration.
+    pub struct FailedReplicasRecord [0..=0, flexible 0..] {
+        node: NodeId,
+        partitions: Vec<PartitionId>,
+    }
+
+    /// Creates a topic. Its settings and partitions follow in the same batch.
+    pub struct TopicRecord [0..=0, flexible 0..] {
+        id: TopicId,
+        name: String,
+    }
+
+    pub struct RemoveTopicRecord [0..=0, flexible 0..] {
+        id: TopicId,
+    }
+
+    /// The whole state of a partition: one that exists, or the next one of its topic.
+    pub struct PartitionRecord [0..=0, flexible 0..] {
+        id: PartitionId,
+        replicas: Vec<NodeId>,
+        isr: Vec<NodeId>,
+        leader: NodeId = NodeId::NONE,
+        leader_epoch: LeaderEpoch,
+        partition_epoch: i32,
+        eligible: Vec<NodeId>,
+        last_known: Vec<NodeId>,
+    }
+
+    /// Sets a topic's override, or with no value removes it.
+    pub struct TopicSettingRecord [0..=0, flexible 0..] {
+        topic: TopicId,
+        name: String,
+        value: Option<String>,
+    }
+
+    /// Sets one broker's override, or with no value removes it.
+    pub struct BrokerSettingRecord [0..=0, flexible 0..] {
+        node: NodeId,
+        name: String,
+        value: Option<String>,
+    }
+
+    /// Sets a default for all brokers, or with no value removes it.
+    pub struct ClusterSettingRecord [0..=0, flexible 0..] {
+        name: String,
+        value: Option<String>,
+    }
+}
