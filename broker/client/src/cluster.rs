@@ -154,7 +154,9 @@ impl Cluster {
     }
 
     pub async fn metadata(&self, topics: Topics<'_>, deadline: Instant) -> Result<Metadata> {
-        let metadata = Metadata::from_answer(&self.call_any(&topics.request(), deadline).await?)?;
+        let request = topics.request();
+        let answer = self.call_any(&request, deadline).await?;
+        let metadata = Metadata::from_answer(&answer, request.allow_auto_topic_creation)?;
         if !metadata.brokers.is_empty() {
             self.state.lock().brokers = metadata.brokers.values().cloned().collect();
         }

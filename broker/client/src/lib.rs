@@ -1,13 +1,14 @@
 //! A Kafka connection, and the clients built on it.
 //!
-//! [`Connection`] is the bare protocol over any stream. [`Admin`] and [`Producer`] add TCP,
-//! routing, timeouts and retries, and need a tokio runtime.
+//! [`Connection`] is the bare protocol over any stream. [`Admin`], [`Producer`] and [`Consumer`]
+//! add TCP, routing, timeouts and retries, and need a tokio runtime.
 
 mod address;
 mod admin;
 mod cluster;
 mod config;
 mod connection;
+mod consumer;
 mod consumer_protocol;
 mod error;
 mod framing;
@@ -28,6 +29,7 @@ pub use admin::{
 };
 pub use config::ClientConfig;
 pub use connection::{Connection, ConnectionError, DEFAULT_MAX_RESPONSE_BYTES, Stream};
+pub use consumer::{Consumer, ConsumerRecord, Delivery, GroupConfig, OffsetReset, ReadConfig};
 pub use error::{Error, Result};
 pub use framing::{FrameError, read_frame};
 pub use metadata::{PartitionDescription, TopicDescription, TopicPartition};

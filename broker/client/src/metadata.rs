@@ -103,7 +103,7 @@ pub(crate) struct Metadata {
 }
 
 impl Metadata {
-    pub fn from_answer(answer: &Answer<MetadataResponse>) -> Result<Self> {
+    pub fn from_answer(answer: &Answer<MetadataResponse>, creating: bool) -> Result<Self> {
         answer.check("cluster metadata", answer.body.error_code, None)?;
         let mut metadata = Self::default();
         for broker in &answer.body.brokers {
@@ -111,11 +111,11 @@ impl Metadata {
             metadata.brokers.extend(address.map(|address| (broker.node_id, address)));
         }
         for topic in &answer.body.topics {
-            if matches!(
-                topic.error_code,
-                ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID
-            ) {
-                continue;
+            match topic.error_code {
+                ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID => continue,
+                // A name that no topic can have is just missing, unless it was to be created.
+                ErrorCode::INVALID_TOPIC_EXCEPTION if !creating => continue,
+                _ => {}
             }
             let name = topic.name.clone().unwrap_or_else(|| topic.topic_id.to_string());
             answer.check(format!("topic {name:?}"), topic.error_code, None)?;

@@ -26,6 +26,32 @@ impl Backoff {
     }
 }
 
+/// Reports trouble that is retried without end: quietly at first, since a failover is routine, and
+/// then with a warning now and again.
+#[derive(Debug, Default)]
+pub(crate) struct Trouble {
+    /// When the latest failure was, and when a warning is next due.
+    ongoing: Option<(Instant, Instant)>,
+}
+
+impl Trouble {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    const REMINDER: Duration = Duration::from_secs(30);
+
+    pub fn report(&mut self, error: &Error) {
+        let now = Instant::now();
+        let ongoing = self.ongoing.filter(|(latest, _)| now - *latest < Self::REMINDER);
+        let mut warn_at = ongoing.map_or(now + Self::PATIENCE, |(_, warn_at)| warn_at);
+        if now >= warn_at {
+            tracing::warn!("still trying: {error}");
+            warn_at = now + Self::REMINDER;
+        } else {
+            tracing::debug!("trying again: {error}");
+        }
+        self.ongoing = Some((now, warn_at));
+    }
+}
+
 /// The moment that is `duration` from now. A duration too long to add is as good as never.
 pub(crate) fn after(duration: Duration) -> Instant {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);

@@ -22,7 +22,7 @@ pub(crate) struct Routes {
     cluster: Cluster,
     topics: Vec<String>,
     pub metadata: Metadata,
-    refreshed: Instant,
+    refreshed: Option<Instant>,
     stale: bool,
     refresh: Option<BoxFuture<'static, Result<Metadata>>>,
     /// `None` while the link is lent out.
@@ -30,8 +30,9 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
+    /// With empty `metadata`, the first refresh is due at once.
     pub fn new(cluster: Cluster, topics: Vec<String>, metadata: Metadata) -> Self {
-        let refreshed = Instant::now();
+        let refreshed = (!metadata.brokers.is_empty()).then(Instant::now);
         Self {
             cluster,
             topics,
@@ -51,13 +52,14 @@ impl Routes {
     /// Waits until a refresh is due and makes it. The caller decides whether to adopt the result.
     /// Safe to cancel: a refresh that has begun goes on at the next call.
     pub async fn refresh(&mut self) -> Result<Metadata> {
-        if self.refresh.is_none() {
-            sleep_until(self.refreshed + if self.stale { MIN_AGE } else { MAX_AGE }).await;
-            if std::mem::take(&mut self.stale) {
+        if let (None, Some(refreshed)) = (&self.refresh, self.refreshed) {
+            sleep_until(refreshed + if self.stale { MIN_AGE } else { MAX_AGE }).await;
+            if self.stale {
                 self.cluster.try_another_broker();
             }
         }
         let refresh = self.refresh.get_or_insert_with(|| {
+            self.stale = false;
             let (cluster, topics) = (self.cluster.clone(), self.topics.clone());
             // A broker that is slow to answer this is of no use while others may be quick.
             let deadline = after(cluster.config().connect_timeout);
@@ -65,7 +67,7 @@ impl Routes {
         });
         let outcome = refresh.await;
         self.refresh = None;
-        self.refreshed = Instant::now();
+        self.refreshed = Some(Instant::now());
         self.stale |= outcome.is_err();
         outcome
     }

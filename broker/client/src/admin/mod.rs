@@ -15,6 +15,7 @@ pub use configs::{
 };
 pub use groups::{GroupDescription, GroupMember, GroupState};
 pub use lag::{GroupLag, PartitionLag};
+pub(crate) use offsets::list_offsets_request;
 pub use offsets::{ListedOffset, OffsetQuery};
 use tokio::time::Instant;
 pub use topics::{CreatedTopic, NewTopic};

@@ -22,6 +22,7 @@ use crate::config::wire_millis;
 use crate::error::{Answer, joined};
 use crate::link::Link;
 use crate::metadata::Metadata;
+use crate::retry::Trouble;
 use crate::routes::{Routes, sleep_until_any};
 use crate::{Acks, Error, ProducerConfig, Result, TopicDescription, TopicPartition};
 
@@ -38,6 +39,7 @@ pub(super) struct Sender {
     queues: BTreeMap<i32, PartitionQueue>,
     /// Why each partition's batch is still here, for when it expires.
     setbacks: BTreeMap<i32, Arc<Error>>,
+    trouble: Trouble,
     exchanges: JoinSet<Exchange>,
 }
 
@@ -67,6 +69,7 @@ impl Sender {
             partitioner: Partitioner::starting_at(rand::random()),
             queues: BTreeMap::new(),
             setbacks: BTreeMap::new(),
+            trouble: Trouble::default(),
             exchanges: JoinSet::new(),
             cluster,
             config,
@@ -104,7 +107,7 @@ impl Sender {
                 Some(exchange) = self.exchanges.join_next() => self.conclude(joined(exchange)?)?,
                 refreshed = self.routes.refresh() => match refreshed {
                     Ok(metadata) => self.adopt(metadata)?,
-                    Err(error) if error.is_retriable() => tracing::debug!(%error, "no metadata"),
+                    Err(error) if error.is_retriable() => self.trouble.report(&error),
                     Err(error) => return Err(error),
                 },
                 () = sleep_until_any(wake) => {}
@@ -145,6 +148,7 @@ impl Sender {
                 None => {
                     queue.failed(now);
                     let why = self.routes.metadata.why_no_leader(&partition);
+                    self.trouble.report(&why);
                     self.setbacks.insert(index, Arc::new(why));
                     self.routes.mark_stale();
                 }
@@ -236,7 +240,7 @@ impl Sender {
         if !error.is_retriable() {
             return Err(error);
         }
-        tracing::debug!(%error, "a batch will be sent again");
+        self.trouble.report(&error);
         let (now, error) = (Instant::now(), Arc::new(error));
         for &index in partitions {
             self.queues.entry(index).or_default().failed(now);
