@@ -3,7 +3,11 @@
 //! The guarantees are those of POSIX and no more: a file's bytes are durable after
 //! [`DiskFile::sync`], and its name after [`Disk::sync_dir`] of the directory that holds it.
 
+#[cfg(any(test, feature = "memory"))]
+mod memory;
 mod os;
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Debug;
 use std::io;
@@ -12,6 +16,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+#[cfg(any(test, feature = "memory"))]
+pub use memory::MemoryDisk;
 pub use os::OsDisk;
 
 /// The file that [`Disk::lock_dir`] keeps in a directory.

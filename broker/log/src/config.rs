@@ -1,0 +1,36 @@
+//! The settings of one log.
+
+const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+
+/// The defaults are Kafka's, where it has the setting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogConfig {
+    /// A segment takes no batch that would bring its batches above this size, except its first.
+    pub segment_bytes: u64,
+    /// A segment takes no batch once it is older than this, by the broker's clock.
+    pub segment_ms: i64,
+    /// How many bytes of batches lie between two index entries.
+    pub index_interval_bytes: u64,
+    /// `None` deletes nothing for its age.
+    pub retention_ms: Option<i64>,
+    /// `None` deletes nothing for the log's size.
+    pub retention_bytes: Option<u64>,
+    /// How long a silent producer is remembered, by the broker's clock.
+    pub producer_expiration_ms: i64,
+    /// Beyond this many producers, the one that has been silent longest is forgotten.
+    pub max_producers: usize,
+}
+
+impl Default for LogConfig {
+    fn default() -> Self {
+        Self {
+            segment_bytes: 1 << 30,
+            segment_ms: 7 * DAY_MS,
+            index_interval_bytes: 4096,
+            retention_ms: Some(7 * DAY_MS),
+            retention_bytes: None,
+            producer_expiration_ms: DAY_MS,
+            max_producers: 20_000,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Appending, as leader and as follower. Nothing here syncs.
+
+use klamm_wire::LeaderEpoch;
+use klamm_wire::batch::{BatchHeader, BatchMut, HEADER_SIZE};
+
+use super::Log;
+use crate::epochs::check_follows;
+use crate::error::{Flaw, LogError, Result};
+use crate::folder::Name;
+use crate::index::Index;
+use crate::scan::{check_crc, check_offsets, parse_header};
+use crate::segment::{Segment, Summary};
+use crate::segment_header::SegmentHeader;
+
+/// How many rolled segments stay open while they wait for a sync.
+const MAX_OPEN_ROLLED_SEGMENTS: usize = 8;
+
+/// Where a batch is in the log. For a duplicate, all fields describe the original.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Appended {
+    pub base_offset: i64,
+    pub last_offset: i64,
+    /// Nothing was written. The original may not be committed yet, so the reply must still wait.
+    pub duplicate: bool,
+    /// The batch's max timestamp, which under `LogAppendTime` is the time of the append.
+    pub timestamp: i64,
+}
+
+impl Log {
+    /// Gives one validated batch its offset and epoch, in place, and appends it unless it is a
+    /// duplicate. Its max timestamp must be right already.
+    pub fn append_as_leader(
+        &mut self,
+        batch: &mut [u8],
+        leader_epoch: LeaderEpoch,
+        now_ms: i64,
+    ) -> Result<Appended> {
+        self.folder.check_usable()?;
+        let header = self
+            .stamp(batch, leader_epoch)
+            .map_err(|flaw| LogError::InvalidBatch { offset: self.end_offset, flaw })?;
+        if let Some(original) = self.producers.check(&header)? {
+            return Ok(Appended {
+                base_offset: original.base_offset,
+                last_offset: original.last_offset,
+                duplicate: true,
+                timestamp: original.timestamp,
+            });
+        }
+        self.open_last_segment()?;
+        let written = self.write(batch, &[header], now_ms);
+        self.folder.poison_on_error(written)?;
+        Ok(Appended {
+            base_offset: header.base_offset,
+            last_offset: header.last_offset(),
+            duplicate: false,
+            timestamp: header.max_timestamp,
+        })
+    }
+
+    fn stamp(&self, bytes: &mut [u8], epoch: LeaderEpoch) -> Result<BatchHeader, Flaw> {
+        check_follows(self.epochs.last(), epoch)?;
+        let len = bytes.len();
+        let batch = BatchMut::parse(bytes).ok().filter(|batch| batch.header().total_size() == len);
+        let mut batch = batch.ok_or(Flaw::Malformed)?;
+        batch.set_base_offset(self.end_offset);
+        batch.set_leader_epoch(epoch);
+        check_offsets(batch.header()).map(|()| *batch.header())
+    }
+
+    /// Appends the whole batches of a fetch response, and returns how many bytes they are.
+    /// If one of them is refused, none is appended.
+    pub fn append_as_follower(
+        &mut self,
+        bytes: &[u8],
+        fetched_under: LeaderEpoch,
+        now_ms: i64,
+    ) -> Result<usize> {
+        self.folder.check_usable()?;
+        let headers = self.check_fetched(bytes, fetched_under)?;
+        if !headers.is_empty() {
+            self.open_last_segment()?;
+        }
+        let (mut pending, mut appended) = (&headers[..], 0);
+        while let Some(first) = pending.first() {
+            let mut room = self.room_for(first, now_ms).unwrap_or(self.config.segment_bytes);
+            let fitting = pending.iter().take_while(|header| {
+                room.checked_sub(header.total_size() as u64).inspect(|left| room = *left).is_some()
+            });
+            let (run, later) = pending.split_at(fitting.count().max(1));
+            let len: usize = run.iter().map(BatchHeader::total_size).sum();
+            let written = self.write(&bytes[appended..appended + len], run, now_ms);
+            self.folder.poison_on_error(written)?;
+            (pending, appended) = (later, appended + len);
+        }
+        Ok(appended)
+    }
+
+    fn check_fetched(
+        &self,
+        mut rest: &[u8],
+        fetched_under: LeaderEpoch,
+    ) -> Result<Vec<BatchHeader>> {
+        let mut headers = Vec::new();
+        let (mut offset, mut epoch) = (self.end_offset, self.epochs.last());
+        while rest.len() >= HEADER_SIZE {
+            let refuse = |flaw| LogError::InvalidBatch { offset, flaw };
+            let header = parse_header(rest).map_err(refuse)?;
+            let Some((batch, later)) = rest.split_at_checked(header.total_size()) else { break };
+            check_crc(batch).map_err(refuse)?;
+            // The leader's log may start inside a batch (KAFKA-6975).
+            let straddles_start = self.segments.is_empty()
+                && headers.is_empty()
+                && (header.base_offset..=header.last_offset()).contains(&offset);
+            if header.base_offset != offset && !straddles_start {
+                return Err(refuse(Flaw::Offset(header.base_offset)));
+            }
+            // Such a batch was written after the sender lost the lead (KAFKA-18723).
+            if header.leader_epoch > fetched_under {
+                return Err(LogError::EpochAboveFetch {
+                    found: header.leader_epoch,
+                    fetched_under,
+                });
+            }
+            check_follows(epoch, header.leader_epoch).map_err(refuse)?;
+            (offset, epoch, rest) = (header.next_offset(), Some(header.leader_epoch), later);
+            headers.push(header);
+        }
+        Ok(headers)
+    }
+
+    /// Apart from the write, because failing to open a file changes nothing and need not poison.
+    fn open_last_segment(&mut self) -> Result<()> {
+        if let Some(last) = self.segments.last_mut().filter(|last| last.file.is_none()) {
+            last.file = Some(last.open(&self.folder)?);
+        }
+        Ok(())
+    }
+
+    /// The bytes that the last segment still takes, or `None` if `batch` needs a new segment.
+    fn room_for(&self, batch: &BatchHeader, now_ms: i64) -> Option<u64> {
+        let last = &self.segments.last()?.summary;
+        let room = self.config.segment_bytes.checked_sub(last.bytes())?;
+        let is_young = now_ms.saturating_sub(last.created_ms) <= self.config.segment_ms;
+        (is_young && room >= batch.total_size() as u64).then_some(room)
+    }
+
+    /// Writes `bytes`, whose headers are `batches`, to one segment.
+    fn write(&mut self, bytes: &[u8], batches: &[BatchHeader], now_ms: i64) -> Result<()> {
+        if let Some(first) = batches.first().filter(|first| self.room_for(first, now_ms).is_none())
+        {
+            self.roll(first.base_offset, now_ms)?;
+        }
+        if let Some(last) = self.segments.last() {
+            last.open(&self.folder)?.write(last.summary.end.position, bytes)?;
+        }
+        batches.iter().try_for_each(|batch| self.record(batch, now_ms))
+    }
+
+    /// Takes note of a batch at the end of the last segment. Recovery replays through here too.
+    pub(super) fn record(&mut self, batch: &BatchHeader, now_ms: i64) -> Result<()> {
+        if let Some(last) = self.segments.last_mut() {
+            last.summary.last_append_ms = now_ms;
+            last.record(&self.folder, batch, self.config.index_interval_bytes)?;
+        }
+        self.epochs.record(batch.leader_epoch, self.end_offset);
+        self.producers.record(batch, now_ms, self.config.max_producers);
+        self.end_offset = batch.next_offset();
+        Ok(())
+    }
+
+    fn roll(&mut self, first_offset: i64, now_ms: i64) -> Result<()> {
+        let header = SegmentHeader {
+            first_offset,
+            created_ms: now_ms,
+            origin_was_synced: self.synced_offset > 0,
+            producers: self.producers.clone(),
+        };
+        let encoded = header.encode();
+        let file = self.folder.create_file(Name::Segment(self.end_offset))?;
+        file.write(0, &encoded)?;
+        let summary = Summary::empty(self.end_offset, &header, encoded.len() as u64);
+        self.push_segment(Segment::new(summary, Index::new(self.end_offset), Some(file)))
+    }
+
+    pub(super) fn push_segment(&mut self, segment: Segment) -> Result<()> {
+        if let Some(rolled) = self.segments.last_mut() {
+            rolled.index.write_out(&self.folder)?;
+            rolled.index.shrink();
+            if rolled.summary.end.offset <= self.synced_offset {
+                rolled.file = None;
+            }
+        }
+        if let Some(oldest_open) = self.segments.iter_mut().nth_back(MAX_OPEN_ROLLED_SEGMENTS) {
+            oldest_open.file = None;
+        }
+        self.segments.push(segment);
+        Ok(())
+    }
+}
