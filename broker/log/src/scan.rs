@@ -109,6 +109,8 @@ impl Scanner {
             if header.last_offset() >= offset {
                 break;
             }
+            // Less than one index interval, and it keeps damage from being blamed on a later batch.
+            self.checked(&header)?;
             self.skip(&header);
         }
         Ok(())

@@ -6,6 +6,8 @@ mod recovery;
 mod retention;
 mod search;
 mod sync;
+#[cfg(test)]
+mod tests;
 mod truncate;
 
 use std::sync::Arc;

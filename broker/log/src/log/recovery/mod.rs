@@ -88,6 +88,9 @@ impl Log {
     ) -> Result<Self> {
         let folder = Folder::create(disk, dir.into())?;
         let survey = Survey::take(&folder)?;
+        for index in survey.listing.keys().filter(|name| matches!(name, Name::Index(_))) {
+            folder.remove_if_present(*index)?;
+        }
         let mut log = Self::empty_at(survey.origin(), folder, config, &survey);
         let stored =
             survey.checkpoint.as_ref().map(|checkpoint| checkpoint.offsets).unwrap_or_default();
