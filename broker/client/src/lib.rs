@@ -17,8 +17,6 @@ mod metadata;
 mod producer;
 mod retry;
 mod routes;
-#[cfg(test)]
-mod testing;
 
 pub use address::{Address, AddressError};
 pub use admin::{

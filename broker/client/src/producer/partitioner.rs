@@ -69,8 +69,29 @@ fn murmur2(data: &[u8]) -> u32 {
 
 #[cfg(test)]
 mod tests {
+    use klamm_wire::{LeaderEpoch, NodeId, TopicId};
+
     use super::*;
-    use crate::testing::topic_led_by;
+    use crate::PartitionDescription;
+    use crate::metadata::known_node;
+
+    /// A topic with one partition for each of `leaders`, where -1 is none.
+    fn topic_led_by(name: &str, leaders: &[i32]) -> TopicDescription {
+        let partitions = (0..).zip(leaders).map(|(index, leader)| PartitionDescription {
+            index,
+            leader: known_node(NodeId(*leader)),
+            leader_epoch: LeaderEpoch(0),
+            replicas: vec![NodeId(1), NodeId(2)],
+            isr: vec![NodeId(1), NodeId(2)],
+            offline: Vec::new(),
+        });
+        TopicDescription {
+            name: name.into(),
+            id: TopicId::ZERO,
+            internal: false,
+            partitions: partitions.collect(),
+        }
+    }
 
     fn keyless(bytes: usize) -> ProducerRecord {
         ProducerRecord { value: Some(vec![0; bytes].into()), ..Default::default() }
@@ -92,7 +113,7 @@ mod tests {
     #[test]
     fn a_key_keeps_its_partition_while_that_has_no_leader() {
         let record = ProducerRecord { key: Some("foobar".into()), ..Default::default() };
-        let topic = topic_led_by("t", &[-1, 1, 1, 1, 1, 1, 1]);
+        let topic = topic_led_by("t", &[-1; 7]);
         // The sign bit is masked, not negated: 1357151166 mod 7.
         assert_eq!(Partitioner::starting_at(3).choose(&record, &topic).unwrap(), 1_357_151_166 % 7);
     }
