@@ -1,0 +1,240 @@
+//! A partition's leader for one epoch: the high watermark, and the changes it asks of the ISR.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId};
+
+use crate::progress::Progress;
+
+/// The partition as the controller last committed it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub leader_epoch: LeaderEpoch,
+    pub partition_epoch: i32,
+    pub replicas: Vec<NodeId>,
+    pub isr: Vec<NodeId>,
+    pub min_isr: usize,
+}
+
+/// Where the local log stands when its broker takes the lead.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub log_end: i64,
+    pub high_watermark: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LagLimits {
+    /// A follower that has not caught up for this long leaves the ISR.
+    pub max_lag: Duration,
+    /// One that takes no record for this long leaves early, if the ISR can spare it.
+    pub max_stall: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IsrMember {
+    pub node: NodeId,
+    /// The registration under which a joining member caught up; `None` for those already in.
+    pub joined_under: Option<BrokerEpoch>,
+}
+
+/// An ISR to ask the controller for. It can only take effect at `partition_epoch`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IsrProposal {
+    pub leader_epoch: LeaderEpoch,
+    pub partition_epoch: i32,
+    pub members: Vec<IsrMember>,
+}
+
+#[derive(Debug)]
+pub struct Leader {
+    id: NodeId,
+    assignment: Assignment,
+    epoch_start: i64,
+    log_end: i64,
+    high_watermark: i64,
+    followers: BTreeMap<NodeId, Progress>,
+    proposal: Option<IsrProposal>,
+    /// Everyone whom a request under the current partition epoch might still add to the ISR.
+    maybe_in_isr: BTreeSet<NodeId>,
+}
+
+impl Leader {
+    pub fn new(id: NodeId, assignment: Assignment, position: Position, now: Duration) -> Self {
+        let mut leader = Self {
+            id,
+            assignment: assignment.clone(),
+            epoch_start: position.log_end,
+            log_end: position.log_end,
+            high_watermark: position.high_watermark,
+            followers: BTreeMap::new(),
+            proposal: None,
+            maybe_in_isr: BTreeSet::new(),
+        };
+        leader.reassign(assignment, now);
+        leader
+    }
+
+    /// Takes a newer state of the partition within the same leader epoch.
+    pub fn reassign(&mut self, assignment: Assignment, now: Duration) {
+        if assignment.partition_epoch > self.assignment.partition_epoch {
+            self.proposal = None;
+            self.maybe_in_isr.clear();
+        }
+        self.followers.retain(|node, _| assignment.replicas.contains(node));
+        for &node in assignment.replicas.iter().filter(|&&node| node != self.id) {
+            let follower = self.followers.entry(node).or_insert_with(|| Progress::new(now));
+            if assignment.isr.contains(&node) && !self.assignment.isr.contains(&node) {
+                follower.mark_level(now);
+            }
+        }
+        self.assignment = assignment;
+        self.advance_high_watermark();
+    }
+
+    pub fn assignment(&self) -> &Assignment {
+        &self.assignment
+    }
+
+    pub fn high_watermark(&self) -> i64 {
+        self.high_watermark
+    }
+
+    /// Whether the previous leader cannot have shown a higher one than this (KIP-207).
+    pub fn is_current(&self, high_watermark: i64) -> bool {
+        high_watermark >= self.epoch_start
+    }
+
+    pub fn is_under_min_isr(&self) -> bool {
+        self.assignment.isr.len() < self.assignment.min_isr
+    }
+
+    /// Whether too few of the ISR have been heard from, which the controller may be unable to say.
+    pub fn hears_too_few(&self, max_silence: Duration, now: Duration) -> bool {
+        let heard = |follower: &Progress| now.saturating_sub(follower.fetched_at) <= max_silence;
+        let followers = self.isr_followers().filter(|(_, follower)| heard(follower)).count();
+        1 + followers < self.assignment.min_isr
+    }
+
+    /// The followers in the ISR that can serve a read at `offset`.
+    pub fn read_replicas(&self, offset: i64) -> impl Iterator<Item = NodeId> + '_ {
+        self.isr_followers().filter(move |(_, it)| it.has_reached(offset)).map(|(node, _)| node)
+    }
+
+    pub fn record_append(&mut self, log_end: i64, now: Duration) {
+        // A follower with nothing to fetch starts to lag only now, however long it has been idle.
+        for follower in self.followers.values_mut().filter(|it| it.has_reached(self.log_end)) {
+            follower.mark_level(now);
+        }
+        self.log_end = log_end;
+        self.advance_high_watermark();
+    }
+
+    /// Counts a follower's fetch. The caller has checked that its log does not diverge.
+    pub fn record_fetch(
+        &mut self,
+        node: NodeId,
+        broker_epoch: BrokerEpoch,
+        offset: i64,
+        now: Duration,
+    ) -> Result<(), ErrorCode> {
+        let follower = self.followers.get_mut(&node).ok_or(ErrorCode::NOT_LEADER_OR_FOLLOWER)?;
+        if broker_epoch < follower.broker_epoch {
+            // A late fetch from before a restart tells of a log that may be gone.
+            return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+        }
+        follower.broker_epoch = broker_epoch;
+        follower.record_fetch(offset, self.log_end, now);
+        self.advance_high_watermark();
+        Ok(())
+    }
+
+    /// Proposes to add `node` if its last fetch shows that it has everything committed.
+    ///
+    /// `may_join_under` is the broker's epoch, if it is registered and neither fenced nor stopping.
+    pub fn propose_join(&mut self, node: NodeId, may_join_under: Option<BrokerEpoch>) -> bool {
+        // Records before the epoch's start may be committed although this leader cannot tell yet.
+        let needed = self.high_watermark.max(self.epoch_start);
+        let is_ready =
+            |it: &Progress| it.has_reached(needed) && Some(it.broker_epoch) == may_join_under;
+        if self.proposal.is_some()
+            || self.assignment.isr.contains(&node)
+            || !self.followers.get(&node).is_some_and(is_ready)
+        {
+            return false;
+        }
+        self.maybe_in_isr.insert(node);
+        self.propose(&[], Some(IsrMember { node, joined_under: may_join_under }));
+        true
+    }
+
+    /// Proposes to drop the followers that hold writes up.
+    pub fn propose_shrink(&mut self, limits: LagLimits, now: Duration) -> bool {
+        if self.proposal.is_some() {
+            return false;
+        }
+        let behind = || self.isr_followers().filter(|(_, it)| !it.has_reached(self.log_end));
+        let mut leaving: Vec<NodeId> = behind()
+            .filter(|(_, it)| now.saturating_sub(it.caught_up_at) > limits.max_lag)
+            .map(|(node, _)| node)
+            .collect();
+        let stalled: Vec<NodeId> = behind()
+            .filter(|(_, it)| now.saturating_sub(it.progressed_at) > limits.max_stall)
+            .map(|(node, _)| node)
+            .filter(|node| !leaving.contains(node))
+            .collect();
+        if self.assignment.isr.len() >= self.assignment.min_isr + leaving.len() + stalled.len() {
+            leaving.extend(stalled);
+        }
+        if leaving.is_empty() {
+            return false;
+        }
+        self.propose(&leaving, None);
+        true
+    }
+
+    /// What to send to the controller, again and again until the partition's epoch moves on.
+    pub fn proposal(&self) -> Option<&IsrProposal> {
+        self.proposal.as_ref()
+    }
+
+    /// Gives up a proposal that the controller refused.
+    ///
+    /// An earlier copy of the request may still be on its way and succeed, so the refusal alone
+    /// frees nothing. Asking for the unchanged ISR moves the partition's epoch on, which does.
+    pub fn withdraw(&mut self, refused: &IsrProposal) {
+        if self.proposal.as_ref() == Some(refused) {
+            self.propose(&[], None);
+        }
+    }
+
+    fn propose(&mut self, leaving: &[NodeId], joining: Option<IsrMember>) {
+        let staying = self.assignment.isr.iter().filter(|node| !leaving.contains(node));
+        let staying = staying.map(|&node| IsrMember { node, joined_under: None });
+        self.proposal = Some(IsrProposal {
+            leader_epoch: self.assignment.leader_epoch,
+            partition_epoch: self.assignment.partition_epoch,
+            members: staying.chain(joining).collect(),
+        });
+    }
+
+    fn isr_followers(&self) -> impl Iterator<Item = (NodeId, &Progress)> {
+        let in_isr = self.followers.iter().filter(|(node, _)| self.assignment.isr.contains(node));
+        in_isr.map(|(&node, follower)| (node, follower))
+    }
+
+    fn advance_high_watermark(&mut self) {
+        // Standing still keeps the replicas that left complete, and so eligible to lead (KIP-966).
+        if self.is_under_min_isr() {
+            return;
+        }
+        let joining = self.maybe_in_isr.iter().filter_map(|node| self.followers.get(node));
+        let awaited = self.isr_followers().map(|(_, follower)| follower).chain(joining);
+        let everywhere = awaited.map(|it| it.end.unwrap_or(i64::MIN)).fold(self.log_end, i64::min);
+        self.high_watermark = self.high_watermark.max(everywhere);
+    }
+}

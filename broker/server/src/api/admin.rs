@@ -1,0 +1,157 @@
+//! Requests that any broker takes and the controller decides.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_wire::messages::{
+    alter_configs, create_partitions, create_topics, delete_topics, describe_quorum, elect_leaders,
+    incremental_alter_configs,
+};
+use klamm_wire::{ErrorCode, Request};
+use tokio::time::timeout;
+
+use super::{RequestContext, millis};
+use crate::broker::Broker;
+use crate::controller::ControllerError;
+
+/// For a request that has no time limit of its own, or asks not to wait.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(60);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(super) trait Forwarded: Request {
+    fn timeout_ms(&self) -> i32 {
+        0
+    }
+
+    /// The response that fails every part of the request.
+    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response;
+}
+
+pub(super) async fn forward<R: Forwarded>(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: R,
+) -> R::Response {
+    let limit = Some(millis(request.timeout_ms())).filter(|it| !it.is_zero());
+    let limit = limit.map_or(DEFAULT_TIMEOUT, |it| it.min(LONGEST_TIMEOUT));
+    let response = execute(broker, &request, context.version, limit).await;
+    response.unwrap_or_else(|error| request.refuse(error.error_code(), Some(error.to_string())))
+}
+
+/// Returns once this broker shows the change too, so that a client reads what it has written.
+pub(super) async fn execute<R: Request>(
+    broker: &Broker,
+    request: &R,
+    version: i16,
+    limit: Duration,
+) -> Result<R::Response, ControllerError> {
+    let (response, decided_at) = broker.controller.forward(request, version, limit).await?;
+    let mut images = broker.replicas.applied();
+    // The change is made whether or not this broker keeps up.
+    let _ = timeout(CATCH_UP_TIMEOUT, images.wait_for(|image| image.version() >= decided_at)).await;
+    Ok(response)
+}
+
+impl Forwarded for create_topics::CreateTopicsRequest {
+    fn timeout_ms(&self) -> i32 {
+        self.timeout_ms
+    }
+
+    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+        let topics = self.topics.into_iter().map(|topic| create_topics::CreatableTopicResult {
+            name: topic.name,
+            error_code,
+            error_message: error_message.clone(),
+            ..Default::default()
+        });
+        Self::Response { topics: topics.collect(), ..Default::default() }
+    }
+}
+
+impl Forwarded for delete_topics::DeleteTopicsRequest {
+    fn timeout_ms(&self) -> i32 {
+        self.timeout_ms
+    }
+
+    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+        let named = self.topic_names.into_iter().map(|name| (Some(name), Default::default()));
+        let topics = named.chain(self.topics.into_iter().map(|topic| (topic.name, topic.topic_id)));
+        let responses = topics.map(|(name, topic_id)| delete_topics::DeletableTopicResult {
+            name,
+            topic_id,
+            error_code,
+            error_message: error_message.clone(),
+        });
+        Self::Response { responses: responses.collect(), ..Default::default() }
+    }
+}
+
+impl Forwarded for create_partitions::CreatePartitionsRequest {
+    fn timeout_ms(&self) -> i32 {
+        self.timeout_ms
+    }
+
+    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+        let results =
+            self.topics.into_iter().map(|topic| create_partitions::CreatePartitionsTopicResult {
+                name: topic.name,
+                error_code,
+                error_message: error_message.clone(),
+            });
+        Self::Response { results: results.collect(), ..Default::default() }
+    }
+}
+
+macro_rules! forwarded_config_change {
+    ($($api:ident::$request:ident),*) => {$(
+        impl Forwarded for $api::$request {
+            fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+                let refuse = |it: $api::AlterConfigsResource| $api::AlterConfigsResourceResponse {
+                    resource_type: it.resource_type,
+                    resource_name: it.resource_name,
+                    error_code,
+                    error_message: error_message.clone(),
+                };
+                let responses = self.resources.into_iter().map(refuse).collect();
+                Self::Response { responses, ..Default::default() }
+            }
+        }
+    )*};
+}
+
+forwarded_config_change!(
+    alter_configs::AlterConfigsRequest,
+    incremental_alter_configs::IncrementalAlterConfigsRequest
+);
+
+impl Forwarded for elect_leaders::ElectLeadersRequest {
+    fn timeout_ms(&self) -> i32 {
+        self.timeout_ms
+    }
+
+    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+        let refuse = |partition_id| elect_leaders::PartitionResult {
+            partition_id,
+            error_code,
+            error_message: error_message.clone(),
+        };
+        let results = self.topic_partitions.into_iter().flatten().map(|it| {
+            elect_leaders::ReplicaElectionResult {
+                topic: it.topic,
+                partition_result: it.partitions.into_iter().map(refuse).collect(),
+            }
+        });
+        Self::Response {
+            error_code,
+            replica_election_results: results.collect(),
+            ..Default::default()
+        }
+    }
+}
+
+impl Forwarded for describe_quorum::DescribeQuorumRequest {
+    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+        Self::Response { error_code, error_message, ..Default::default() }
+    }
+}

@@ -1,0 +1,237 @@
+//! `Fetch`, for consumers and followers: plan, wait until there is enough, then read.
+
+use std::sync::Arc;
+
+use futures::future::select_all;
+use klamm_metadata::Image;
+use klamm_wire::batch::{self, Compression};
+use klamm_wire::messages::fetch::{
+    EpochEndOffset, FetchPartition, FetchRequest, FetchResponse, FetchableTopicResponse,
+    LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+};
+use klamm_wire::{ErrorCode, NodeId, TopicId};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use super::leaders::{self, LeaderEndpoint, Redirects};
+use super::{RequestContext, millis};
+use crate::broker::Broker;
+use crate::replicas::{FetchAnswer, Fetcher, Partition, Status};
+
+const READ_COMMITTED: i8 = 1;
+
+/// One partition of the request.
+struct Target<'a> {
+    topic: TopicId,
+    wanted: &'a FetchPartition,
+    replica: Result<Arc<Partition>, ErrorCode>,
+}
+
+pub(super) async fn handle(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: FetchRequest,
+) -> FetchResponse {
+    let fetcher = match identify(broker, context, &request) {
+        Ok(fetcher) => fetcher,
+        Err(error_code) => return FetchResponse { error_code, ..FetchResponse::default() },
+    };
+    let (image, deadline) = (broker.image(), Instant::now() + millis(request.max_wait_ms));
+    let targets = locate(broker, &image, context.version, &request, fetcher);
+    let max_bytes = size(request.max_bytes).min(broker.config.limits.fetch_max_bytes);
+    // Subscribing before planning leaves no moment in which a change could be missed.
+    let mut changes: Vec<_> =
+        targets.iter().flat_map(|it| &it.replica).map(|it| it.subscribe()).collect();
+    let answers = loop {
+        let (answers, bytes) = plan(&targets, fetcher, max_bytes, &image);
+        let has_news =
+            targets.iter().zip(&answers).any(|(target, answer)| is_news(target, answer, fetcher));
+        if has_news
+            || bytes >= size(request.min_bytes).min(max_bytes)
+            || !any_change(&mut changes, deadline).await
+        {
+            break answers;
+        }
+    };
+    let partitions = read(broker, &targets, answers).await;
+    respond(broker, context, &request, &targets, partitions)
+}
+
+fn identify<'a>(
+    broker: &Broker,
+    context: &RequestContext,
+    request: &'a FetchRequest,
+) -> Result<Fetcher<'a>, ErrorCode> {
+    // Every request for a session is declined with session id 0, which the protocol allows.
+    if request.session_epoch > 0 {
+        return Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
+    }
+    let state = &request.replica_state;
+    let node = if context.version >= 15 { state.replica_id } else { request.replica_id };
+    if node.0 < 0 {
+        Ok(Fetcher::Consumer { rack: (context.version >= 11).then_some(&request.rack_id) })
+    } else if context.listener() == broker.config.inter_broker_listener {
+        Ok(Fetcher::Follower { node, epoch: state.replica_epoch })
+    } else {
+        Err(ErrorCode::CLUSTER_AUTHORIZATION_FAILED)
+    }
+}
+
+fn locate<'a>(
+    broker: &Broker,
+    image: &Image,
+    version: i16,
+    request: &'a FetchRequest,
+    fetcher: Fetcher,
+) -> Vec<Target<'a>> {
+    let mut targets = Vec::new();
+    for requested in &request.topics {
+        let topic = leaders::topic(image, version, &requested.topic, requested.topic_id);
+        for wanted in &requested.partitions {
+            let replica =
+                leaders::replica(broker, image, topic, wanted.partition).and_then(|replica| {
+                    if let Fetcher::Follower { node, epoch } = fetcher {
+                        replica.count_fetch(wanted, node, epoch, image)?;
+                    }
+                    Ok(replica)
+                });
+            targets.push(Target {
+                topic: topic.map_or(TopicId::ZERO, |it| it.id),
+                wanted,
+                replica,
+            });
+        }
+    }
+    targets
+}
+
+/// Shares `max_bytes` out in the request's order, and returns about how many bytes that yields.
+fn plan(
+    targets: &[Target],
+    fetcher: Fetcher,
+    max_bytes: usize,
+    image: &Image,
+) -> (Vec<FetchAnswer>, usize) {
+    let mut planned = 0;
+    let answers = targets.iter().map(|Target { wanted, replica, .. }| {
+        let limit = size(wanted.partition_max_bytes).min(max_bytes.saturating_sub(planned));
+        // The first batch is returned whatever its size, or the fetcher could never get past it.
+        let answer = replica
+            .clone()
+            .and_then(|it| it.plan_fetch(wanted, fetcher, limit, planned == 0, image));
+        let answer = answer.unwrap_or_else(FetchAnswer::error);
+        planned += answer.plan.as_ref().map_or(0, |plan| plan.estimated_bytes());
+        answer
+    });
+    (answers.collect(), planned)
+}
+
+/// Whether the fetcher should hear this at once, with or without records.
+fn is_news(target: &Target, answer: &FetchAnswer, fetcher: Fetcher) -> bool {
+    let is_follower = matches!(fetcher, Fetcher::Follower { .. });
+    !answer.error_code.is_ok()
+        || answer.diverging.is_some()
+        || answer.preferred_replica.is_some()
+        || (is_follower && answer.high_watermark > target.wanted.high_watermark)
+}
+
+async fn any_change(changes: &mut [watch::Receiver<Status>], deadline: Instant) -> bool {
+    if changes.is_empty() || Instant::now() >= deadline {
+        return false;
+    }
+    let any = select_all(changes.iter_mut().map(|it| Box::pin(it.changed())));
+    let has_changed = timeout_at(deadline, any).await.is_ok();
+    changes.iter_mut().for_each(watch::Receiver::mark_unchanged);
+    has_changed
+}
+
+async fn read(
+    broker: &Broker,
+    targets: &[Target<'_>],
+    answers: Vec<FetchAnswer>,
+) -> Vec<PartitionData> {
+    let (mut partitions, mut reads) = (Vec::new(), Vec::new());
+    for (target, answer) in targets.iter().zip(answers) {
+        let diverging = answer
+            .diverging
+            .map(|it| EpochEndOffset { epoch: it.epoch, end_offset: it.end_offset });
+        if let (Ok(replica), Some(plan)) = (&target.replica, answer.plan)
+            && plan.estimated_bytes() > 0
+        {
+            reads.push((partitions.len(), replica.clone(), plan));
+        }
+        partitions.push(PartitionData {
+            partition_index: target.wanted.partition,
+            error_code: answer.error_code,
+            high_watermark: answer.high_watermark,
+            last_stable_offset: answer.high_watermark,
+            log_start_offset: answer.log_start_offset,
+            diverging_epoch: diverging.unwrap_or_default(),
+            preferred_read_replica: answer.preferred_replica.unwrap_or(NodeId::NONE),
+            ..PartitionData::default()
+        });
+    }
+    if reads.is_empty() {
+        return partitions;
+    }
+    let read_all = move || {
+        for (position, replica, plan) in reads {
+            match replica.read(&plan) {
+                Ok(records) => partitions[position].records = Some(records),
+                Err(error_code) => partitions[position].error_code = error_code,
+            }
+        }
+        partitions
+    };
+    broker.env.blocking(read_all).await
+}
+
+fn respond(
+    broker: &Broker,
+    context: &RequestContext,
+    request: &FetchRequest,
+    targets: &[Target],
+    mut partitions: Vec<PartitionData>,
+) -> FetchResponse {
+    let mut redirects = Redirects::new(broker);
+    for (target, data) in targets.iter().zip(&mut partitions) {
+        suit_old_client(data, context.version);
+        data.aborted_transactions = (request.isolation_level == READ_COMMITTED).then(Vec::new);
+        let (leader_id, leader_epoch) =
+            redirects.leader(target.topic, data.partition_index, data.error_code);
+        // The leader is of no use without its address, which came with version 16.
+        if context.version >= 16 {
+            data.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+        }
+    }
+    let mut partitions = partitions.into_iter();
+    let responses = request.topics.iter().map(|topic| FetchableTopicResponse {
+        topic: topic.topic.clone(),
+        topic_id: topic.topic_id,
+        partitions: partitions.by_ref().take(topic.partitions.len()).collect(),
+    });
+    let endpoint =
+        |LeaderEndpoint { node_id, host, port, rack }| NodeEndpoint { node_id, host, port, rack };
+    FetchResponse {
+        responses: responses.collect(),
+        node_endpoints: redirects.endpoints(context.listener()).map(endpoint).collect(),
+        ..FetchResponse::default()
+    }
+}
+
+fn suit_old_client(data: &mut PartitionData, version: i16) {
+    if version <= 5 && data.error_code == ErrorCode::KAFKA_STORAGE_ERROR {
+        data.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+    }
+    let has_zstd = |records| {
+        batch::batches(records).flatten().any(|it| it.header().compression == Compression::Zstd)
+    };
+    if version < 10 && data.records.as_deref().is_some_and(has_zstd) {
+        data.error_code = ErrorCode::UNSUPPORTED_COMPRESSION_TYPE;
+        data.records = PartitionData::default().records;
+    }
+}
+
+fn size(bytes: i32) -> usize {
+    bytes.try_into().unwrap_or(0)
+}

@@ -1,0 +1,138 @@
+//! The one list of APIs. Requests are routed by it and `ApiVersions` is answered from it, so
+//! nothing can be advertised that is not served.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_wire::frame::decode_request;
+use klamm_wire::messages::{
+    alter_configs, api_versions, create_partitions, create_topics, delete_groups, delete_topics,
+    describe_cluster, describe_configs, describe_groups, describe_quorum,
+    describe_topic_partitions, elect_leaders, fetch, find_coordinator, heartbeat,
+    incremental_alter_configs, init_producer_id, join_group, leave_group, list_groups,
+    list_offsets, metadata, offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch,
+    produce, sync_group, validate_settings,
+};
+use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
+
+use self::Audience::{Anyone, Clients, Nodes};
+use super::{Reply, RequestContext, admin, cluster, offsets, producer_ids};
+use crate::broker::Broker;
+use crate::controller::EnvelopeRequest;
+use crate::groups;
+use crate::network::ConnectionInfo;
+use crate::quorum::messages as raft;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Audience {
+    /// On every listener but the controller's, once the broker has started.
+    Clients,
+    /// On the listener that takes Raft.
+    Nodes,
+    Anyone,
+}
+
+pub(super) struct Api {
+    pub key: ApiKey,
+    pub versions: VersionRange,
+    pub audience: Audience,
+    pub start: fn(Arc<Broker>, RequestContext, Bytes) -> Result<Reply, DecodeError>,
+}
+
+macro_rules! api {
+    ($audience:expr, $request:ty, |$broker:ident, $context:ident, $body:ident| $response:expr) => {
+        Api {
+            key: <$request>::KEY,
+            versions: <$request>::VERSIONS,
+            audience: $audience,
+            start: |$broker, $context, frame| {
+                let $body = decode_request::<$request>(frame, $context.version)?;
+                Ok(Box::pin(async move {
+                    let response = $response;
+                    $context.encode::<$request>(&response)
+                }))
+            },
+        }
+    };
+    ($audience:expr, $request:ty, $handler:path) => {
+        api!($audience, $request, |broker, context, body| $handler(&broker, &context, body).await)
+    };
+}
+
+static APIS: &[Api] = &[
+    Api {
+        key: ApiKey::PRODUCE,
+        versions: produce::ProduceRequest::VERSIONS,
+        audience: Clients,
+        start: super::produce::start,
+    },
+    api!(Clients, fetch::FetchRequest, super::fetch::handle),
+    api!(Clients, list_offsets::ListOffsetsRequest, offsets::list),
+    api!(Clients, metadata::MetadataRequest, cluster::metadata),
+    api!(Clients, offset_commit::OffsetCommitRequest, groups::offset_commit),
+    api!(Clients, offset_fetch::OffsetFetchRequest, groups::offset_fetch),
+    api!(Clients, find_coordinator::FindCoordinatorRequest, groups::find_coordinator),
+    api!(Clients, join_group::JoinGroupRequest, groups::join_group),
+    api!(Clients, heartbeat::HeartbeatRequest, groups::heartbeat),
+    api!(Clients, leave_group::LeaveGroupRequest, groups::leave_group),
+    api!(Clients, sync_group::SyncGroupRequest, groups::sync_group),
+    api!(Clients, describe_groups::DescribeGroupsRequest, groups::describe_groups),
+    api!(Clients, list_groups::ListGroupsRequest, groups::list_groups),
+    api!(Anyone, api_versions::ApiVersionsRequest, |_broker, context, request| {
+        cluster::api_versions(&context, &request)
+    }),
+    api!(Clients, create_topics::CreateTopicsRequest, admin::forward),
+    api!(Clients, delete_topics::DeleteTopicsRequest, admin::forward),
+    api!(Clients, init_producer_id::InitProducerIdRequest, producer_ids::init),
+    api!(
+        Clients,
+        offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+        |broker, context, request| { offsets::for_leader_epoch(&broker, request) }
+    ),
+    api!(Clients, describe_configs::DescribeConfigsRequest, |broker, context, request| {
+        cluster::describe_configs(&broker, &request)
+    }),
+    api!(Clients, alter_configs::AlterConfigsRequest, admin::forward),
+    api!(Clients, create_partitions::CreatePartitionsRequest, admin::forward),
+    api!(Clients, delete_groups::DeleteGroupsRequest, groups::delete_groups),
+    api!(Clients, elect_leaders::ElectLeadersRequest, admin::forward),
+    api!(Clients, incremental_alter_configs::IncrementalAlterConfigsRequest, admin::forward),
+    api!(Clients, offset_delete::OffsetDeleteRequest, groups::offset_delete),
+    api!(Anyone, describe_quorum::DescribeQuorumRequest, admin::forward),
+    api!(Clients, describe_cluster::DescribeClusterRequest, |broker, context, request| {
+        cluster::describe(&broker, &context, &request)
+    }),
+    api!(
+        Clients,
+        describe_topic_partitions::DescribeTopicPartitionsRequest,
+        |broker, context, request| {
+            cluster::describe_topic_partitions(&broker, &context, &request)
+        }
+    ),
+    api!(Nodes, raft::DiscoverRequest, |broker, context, it| broker.quorum.handle_discover(it)),
+    api!(Nodes, raft::AppendRequest, |broker, context, it| broker.quorum.handle_append(it).await),
+    api!(Nodes, raft::VoteRequest, |broker, context, it| broker.quorum.handle_vote(it).await),
+    api!(Nodes, raft::SnapshotRequest, |broker, context, it| broker
+        .quorum
+        .handle_snapshot(it)
+        .await),
+    api!(Nodes, raft::TransferRequest, |broker, context, it| broker
+        .quorum
+        .handle_transfer(it)
+        .await),
+    api!(Nodes, EnvelopeRequest, |broker, context, envelope| {
+        context.connection.broker.get_or_init(|| envelope.sender);
+        broker.active_controller.open_envelope(&envelope).await
+    }),
+    api!(Clients, validate_settings::ValidateSettingsRequest, |_broker, context, request| {
+        klamm_metadata::settings::validate_settings(&request)
+    }),
+];
+
+pub(super) fn served_on(connection: &ConnectionInfo) -> impl Iterator<Item = &'static Api> {
+    APIS.iter().filter(|api| match api.audience {
+        Clients => !connection.listener.is_controller,
+        Nodes => connection.takes_raft,
+        Anyone => true,
+    })
+}

@@ -1,0 +1,35 @@
+//! The parts of one running broker.
+
+use std::sync::Arc;
+
+use klamm_metadata::Image;
+
+use crate::api::ProducerIds;
+use crate::config::Config;
+use crate::controller::{ActiveController, ControllerClient};
+use crate::env::Env;
+use crate::groups::Groups;
+use crate::lifecycle::Lifecycle;
+use crate::quorum::Quorum;
+use crate::replicas::Replicas;
+
+pub(crate) struct Broker {
+    pub config: Arc<Config>,
+    pub env: Env,
+    pub quorum: Arc<Quorum>,
+    /// This node's own controller, which acts only while it leads the quorum.
+    pub active_controller: Arc<ActiveController>,
+    /// The way to the cluster's controller, for tasks on the data lane.
+    pub controller: ControllerClient,
+    pub lifecycle: Lifecycle,
+    pub replicas: Replicas,
+    pub groups: Groups,
+    pub producer_ids: ProducerIds,
+}
+
+impl Broker {
+    /// The newest metadata that this broker has.
+    pub fn image(&self) -> Arc<Image> {
+        self.quorum.image()
+    }
+}

@@ -1,0 +1,10 @@
+//! The controller's shell, and the way to it from any broker.
+
+mod active;
+mod client;
+mod envelope;
+mod probes;
+
+pub(crate) use active::ActiveController;
+pub(crate) use client::{ControllerClient, ControllerError};
+pub(crate) use envelope::EnvelopeRequest;

@@ -1,0 +1,132 @@
+//! The data directory: its lock, its layout, and the identity stamped on it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_log::disk::{self, DirLock, Disk};
+use klamm_wire::{BrokerEpoch, DirectoryId, NodeId};
+
+use crate::config::Config;
+use crate::env::Env;
+use crate::error::{Error, StorageError};
+use crate::quorum::{self, format};
+use crate::sealed_file;
+
+const IDENTITY: &str = "identity";
+const CLEAN_SHUTDOWN: &str = "clean-shutdown";
+const METADATA: &str = "metadata";
+const PARTITIONS: &str = "partitions";
+const KAFKA_IDENTITY: &str = "meta.properties";
+
+klamm_wire::messages! {
+    pub(crate) struct Identity [0..=0, flexible 0..] {
+        node: NodeId,
+        directory: DirectoryId,
+        /// Set once, when this node forms or joins a cluster.
+        cluster: Option<String>,
+        /// The first voters, on the one node that formed the cluster.
+        founders: Vec<format::Member>,
+    }
+
+    /// Says that every log was synced when this registration ended. It is never removed: the next
+    /// registration has another epoch, which makes it void.
+    struct CleanShutdown [0..=0, flexible 0..] {
+        epoch: BrokerEpoch,
+    }
+}
+
+pub(crate) struct DataDir {
+    env: Env,
+    root: PathBuf,
+    _lock: Box<dyn DirLock>,
+}
+
+impl DataDir {
+    /// Locks the directory, setting it up if it is new.
+    pub async fn open(env: &Env, config: &Config) -> Result<(Self, Identity), Error> {
+        let root = config.data_dir.clone();
+        let fresh = Identity {
+            node: config.node_id,
+            directory: DirectoryId(env.random_uuid()),
+            ..Identity::default()
+        };
+        let (disk, dir) = (env.disk().clone(), root.clone());
+        let (lock, identity) = env.blocking(move || lock_and_identify(&disk, &dir, fresh)).await?;
+        if identity.node != config.node_id {
+            let (found, configured) = (identity.node, config.node_id);
+            return Err(Error::WrongNode { dir: root, found, configured });
+        }
+        if let (Some(found), Some(configured)) = (&identity.cluster, &config.quorum.cluster_id)
+            && found != configured
+        {
+            let (found, configured) = (found.clone(), configured.clone());
+            return Err(Error::WrongCluster { dir: root, found, configured });
+        }
+        Ok((Self { env: env.clone(), root, _lock: lock }, identity))
+    }
+
+    pub fn metadata(&self) -> PathBuf {
+        self.root.join(METADATA)
+    }
+
+    pub fn partitions(&self) -> PathBuf {
+        self.root.join(PARTITIONS)
+    }
+
+    pub async fn stamp(&self, identity: Identity) -> Result<(), StorageError> {
+        let (disk, path) = (self.env.disk().clone(), self.root.join(IDENTITY));
+        self.env.blocking(move || sealed_file::write(&*disk, &path, &identity)).await
+    }
+
+    /// The registration that last ended with everything synced.
+    pub async fn clean_shutdown_epoch(&self) -> BrokerEpoch {
+        let (disk, path) = (self.env.disk().clone(), self.root.join(CLEAN_SHUTDOWN));
+        let marker = self.env.blocking(move || sealed_file::read(&*disk, &path)).await;
+        // An unreadable marker counts as a crash, which is always safe.
+        marker.ok().flatten().map_or(BrokerEpoch::NONE, |marker: CleanShutdown| marker.epoch)
+    }
+
+    pub async fn mark_clean_shutdown(&self, epoch: BrokerEpoch) -> Result<(), StorageError> {
+        let (disk, path) = (self.env.disk().clone(), self.root.join(CLEAN_SHUTDOWN));
+        self.env.blocking(move || sealed_file::write(&*disk, &path, &CleanShutdown { epoch })).await
+    }
+}
+
+/// The identity is written after the empty Raft log and before `partitions/`, so that a set-up cut
+/// short can be told from a used directory that has lost a file.
+fn lock_and_identify(
+    disk: &Arc<dyn Disk>,
+    root: &Path,
+    fresh: Identity,
+) -> Result<(Box<dyn DirLock>, Identity), StorageError> {
+    let failed = |error| StorageError::io(root, error);
+    create_dir(&**disk, root)?;
+    let lock = disk.lock_dir(root).map_err(failed)?;
+    let entries = disk.list(root).map_err(failed)?;
+    let holds = |name| entries.iter().any(|entry| entry.name == name);
+    let path = root.join(IDENTITY);
+    let identity = match sealed_file::read(&**disk, &path)? {
+        Some(identity) => identity,
+        None if holds(KAFKA_IDENTITY) => return Err(StorageError::KafkaData { dir: root.into() }),
+        None if holds(PARTITIONS) => return Err(StorageError::Missing { path }),
+        None => {
+            create_dir(&**disk, &root.join(METADATA))?;
+            quorum::create_log(disk, &root.join(METADATA))?;
+            sealed_file::write(&**disk, &path, &fresh)?;
+            fresh
+        }
+    };
+    if identity.cluster.is_some() && !holds(PARTITIONS) {
+        return Err(StorageError::Missing { path: root.join(PARTITIONS) });
+    }
+    create_dir(&**disk, &root.join(PARTITIONS))?;
+    Ok((lock, identity))
+}
+
+fn create_dir(disk: &dyn Disk, dir: &Path) -> Result<(), StorageError> {
+    if disk.list(dir).is_ok() {
+        return Ok(());
+    }
+    let created = disk.create_dir(dir).and_then(|()| disk.sync_dir(disk::parent_of(dir)));
+    created.map_err(|error| StorageError::io(dir, error))
+}

@@ -1,0 +1,9 @@
+//! Connections, in and out.
+
+mod connection;
+mod listener;
+mod peer;
+
+pub(crate) use connection::ConnectionInfo;
+pub(crate) use listener::{accept, bind, serve};
+pub(crate) use peer::Peer;

@@ -1,0 +1,82 @@
+//! Asks every peer that this node has heard of what it knows of the cluster.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::stream::{self, Stream, StreamExt};
+use tokio::time::timeout;
+
+use super::Quorum;
+use super::messages::{DiscoverRequest, DiscoverResponse};
+use super::types::{MemberId, MemberInfo};
+use crate::env::Address;
+use crate::network::Peer;
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+const AT_ONCE: usize = 16;
+
+impl Quorum {
+    /// The answers of the configured peers and the known voters, as they come.
+    pub(super) fn survey(&self) -> impl Stream<Item = DiscoverResponse> + Unpin + '_ {
+        let settings = &self.settings;
+        let mut names: BTreeSet<Address> = settings.bootstrap_servers.iter().cloned().collect();
+        names.extend(settings.first_voters.iter().map(|voter| voter.address.clone()));
+        let membership = self.metrics().membership_config;
+        for voter in membership.voter_ids() {
+            names.extend(membership.get_node(&voter).map(|it| self.peers.address_of(voter, it)));
+        }
+        let addresses = stream::iter(names).map(|name| self.resolve(name));
+        let addresses = addresses.buffer_unordered(AT_ONCE).flat_map(stream::iter);
+        let answers = addresses.map(|address| self.ask(address)).buffer_unordered(AT_ONCE);
+        Box::pin(answers.flat_map(stream::iter))
+    }
+
+    /// One name may stand for many peers, as a headless Service's does.
+    async fn resolve(&self, name: Address) -> Vec<Address> {
+        let found = timeout(ANSWER_TIMEOUT, self.env.network().resolve(&name)).await;
+        let found = found.ok().and_then(Result::ok).unwrap_or_default();
+        found.iter().map(|it| Address { host: it.ip().to_string(), port: it.port() }).collect()
+    }
+
+    async fn ask(&self, address: Address) -> Option<DiscoverResponse> {
+        let request =
+            DiscoverRequest { cluster: self.peers.cluster.get().cloned(), from: self.as_member() };
+        let answer = Peer::new(&self.env).call(&address, &request, ANSWER_TIMEOUT).await.ok()?;
+        self.note_sighting(answer.cluster.as_deref(), answer.from.clone().into());
+        Some(answer)
+    }
+
+    fn note_sighting(&self, cluster: Option<&str>, (member, info): (MemberId, MemberInfo)) {
+        if cluster.is_some_and(|cluster| self.peers.is_my_cluster(cluster)) {
+            self.peers.saw(member, info.address);
+        }
+    }
+
+    /// Where the leader is, by the word of a peer. `not_at` has just failed to be it.
+    pub async fn discover_leader(&self, not_at: Option<&Address>) -> Option<Address> {
+        let mut answers = self.survey();
+        while let Some(answer) = answers.next().await {
+            let is_ours = answer.cluster.as_deref().is_some_and(|it| self.peers.is_my_cluster(it));
+            let leader = answer.leader.map(Address::from);
+            if is_ours && leader.is_some() && leader.as_ref() != not_at {
+                return leader;
+            }
+        }
+        None
+    }
+
+    pub fn handle_discover(&self, request: DiscoverRequest) -> DiscoverResponse {
+        self.note_sighting(request.cluster.as_deref(), request.from.into());
+        self.introduction()
+    }
+
+    pub(super) fn introduction(&self) -> DiscoverResponse {
+        DiscoverResponse {
+            cluster: self.peers.cluster.get().cloned(),
+            from: self.as_member(),
+            would_form_with: self.would_form_with(),
+            wanted_cluster: self.settings.cluster_id.clone(),
+            leader: self.leader().map(|(_, address)| address.into()),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Who leads the quorum, and what the leader may do.
+
+use std::time::Duration;
+
+use klamm_metadata::{FormatError, Record, record};
+use klamm_wire::NodeId;
+use openraft::async_runtime::WatchReceiver;
+use openraft::{Instant, ReadPolicy, ServerState};
+use tokio::time::{sleep, timeout};
+
+use super::Quorum;
+use super::types::{Batch, Outcome, Vote};
+use crate::env::Address;
+
+/// One spell of this node as leader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Term(Vote);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CommitError {
+    #[error("the image has changed since the decision was made")]
+    Stale,
+    /// The records may still commit under the next leader.
+    #[error("this node no longer leads the quorum")]
+    NotLeader,
+    #[error(transparent)]
+    Format(#[from] FormatError),
+}
+
+impl Quorum {
+    /// The leader that this node last heard from. It may be gone.
+    pub fn leader(&self) -> Option<(NodeId, Address)> {
+        let leader = self.raft.server_metrics().borrow_watched().current_leader?;
+        Some((leader.node, self.address_of(leader.node, leader.directory)?))
+    }
+
+    /// Returns once this node follows a leader other than `node`, itself included.
+    pub async fn leader_other_than(&self, node: Option<NodeId>) {
+        let mut metrics = self.raft.server_metrics();
+        while metrics.borrow_watched().current_leader.is_none_or(|it| Some(it.node) == node) {
+            if metrics.changed().await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        }
+    }
+
+    /// Returns once this node leads, a quorum has confirmed it, and all that is committed is in
+    /// the image.
+    pub async fn next_term(&self) -> Term {
+        let mut metrics = self.raft.server_metrics();
+        loop {
+            let (state, vote) = {
+                let metrics = metrics.borrow_watched();
+                (metrics.state, metrics.vote)
+            };
+            if state != ServerState::Leader {
+                if metrics.changed().await.is_err() {
+                    std::future::pending::<()>().await;
+                }
+                continue;
+            }
+            let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
+            let confirmed = timeout(self.settings.election_timeout * 4, confirmed).await;
+            if matches!(confirmed, Ok(Ok(_))) && self.holds(Term(vote)) {
+                return Term(vote);
+            }
+            sleep(self.settings.election_timeout / 20).await;
+        }
+    }
+
+    /// Whether this node still leads in `term`, and has heard from a quorum within its lease.
+    pub fn holds(&self, term: Term) -> bool {
+        let metrics = self.raft.metrics();
+        let metrics = metrics.borrow_watched();
+        let is_sole_voter = metrics.membership_config.voter_ids().all(|id| id == self.peers.me);
+        let in_lease = |silence: Duration| silence < self.settings.election_timeout * 5 / 4;
+        metrics.state == ServerState::Leader
+            && metrics.vote == term.0
+            && (is_sole_voter || metrics.last_quorum_acked.is_some_and(|at| in_lease(at.elapsed())))
+    }
+
+    /// Commits and applies `records`, but only to the image version that they were decided on.
+    pub async fn commit(&self, based_on: u64, records: &[Record]) -> Result<(), CommitError> {
+        let batch = Batch { based_on, records: record::encode_batch(records)? };
+        match self.raft.client_write(batch).await.map(|response| response.data) {
+            Ok(Outcome::Applied) => Ok(()),
+            Ok(Outcome::Skipped) => Err(CommitError::Stale),
+            Err(_) => Err(CommitError::NotLeader),
+        }
+    }
+
+    /// Stands for no more elections and, if this node leads, hands over to a voter that stays.
+    pub async fn resign(&self) {
+        self.raft.runtime_config().elect(false);
+        let (metrics, image) = (self.metrics(), self.image());
+        if metrics.state != ServerState::Leader {
+            return;
+        }
+        let me = self.peers.me.node;
+        let successor = self.members(&metrics).into_iter().find(|member| {
+            let stays = image.broker(member.node).is_some_and(|broker| broker.is_active());
+            member.node != me && member.is_voter && member.caught_up && member.reachable && stays
+        });
+        let Some(successor) = successor else { return };
+        let id = super::MemberId { node: successor.node, directory: successor.directory };
+        if self.raft.trigger().transfer_leader(id).await.is_ok() {
+            self.leader_other_than(Some(me)).await;
+        }
+    }
+}

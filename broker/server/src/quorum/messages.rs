@@ -1,0 +1,85 @@
+//! The requests that members of the quorum send each other.
+
+use klamm_wire::{ApiKey, ErrorCode, NodeId};
+
+use super::format::{Endpoint, Entry, Id, LogId, Member, Snapshot, Vote};
+
+/// Values of [`RaftReply::append`].
+pub(super) mod appended {
+    pub const ALL: i8 = 1;
+    /// Up to the reply's `log_id`.
+    pub const PART: i8 = 2;
+    pub const CONFLICT: i8 = 3;
+    pub const HIGHER_VOTE: i8 = 4;
+}
+
+klamm_wire::messages! {
+    pub(crate) struct DiscoverRequest [0..=0, flexible 0.., key ApiKey(10_000) => DiscoverResponse] {
+        cluster: Option<String>,
+        from: Member,
+    }
+
+    pub(crate) struct DiscoverResponse [0..=0, flexible 0..] {
+        /// `None` says that the node is empty.
+        cluster: Option<String>,
+        from: Member,
+        /// The first voters, in order, if the node is one and may form a cluster.
+        would_form_with: Vec<NodeId>,
+        /// Its `cluster.id` setting.
+        wanted_cluster: Option<String>,
+        leader: Option<Endpoint>,
+    }
+
+    /// Goes to the controller, inside its envelope.
+    pub(crate) struct JoinRequest [0..=0, flexible 0.., key ApiKey(10_001) => JoinResponse] {
+        member: Member,
+    }
+
+    pub(crate) struct JoinResponse [0..=0, flexible 0..] {
+        error_code: ErrorCode,
+    }
+
+    /// Whom a Raft request is for. Anyone else refuses it.
+    pub(crate) struct Target {
+        cluster: String,
+        member: Id,
+    }
+
+    pub(crate) struct AppendRequest [0..=0, flexible 0.., key ApiKey(10_002) => RaftReply] {
+        target: Target,
+        vote: Vote,
+        previous: Option<LogId>,
+        entries: Vec<Entry>,
+        committed: Option<LogId>,
+    }
+
+    pub(crate) struct VoteRequest [0..=0, flexible 0.., key ApiKey(10_003) => RaftReply] {
+        target: Target,
+        vote: Vote,
+        last_log_id: Option<LogId>,
+        pre_vote: bool,
+        leadership_transfer: bool,
+    }
+
+    pub(crate) struct SnapshotRequest [0..=0, flexible 0.., key ApiKey(10_004) => RaftReply] {
+        target: Target,
+        vote: Vote,
+        snapshot: Snapshot,
+    }
+
+    pub(crate) struct TransferRequest [0..=0, flexible 0.., key ApiKey(10_005) => RaftReply] {
+        target: Target,
+        vote: Vote,
+        successor: Id,
+        last_log_id: Option<LogId>,
+    }
+
+    /// Each request reads the fields that concern it, and none of them after a refusal.
+    pub(crate) struct RaftReply [0..=0, flexible 0..] {
+        refusal: Option<String>,
+        append: i8,
+        vote: Vote,
+        vote_granted: bool,
+        log_id: Option<LogId>,
+    }
+}

@@ -1,0 +1,167 @@
+//! Raft's requests on their way out.
+
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_wire::Request;
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::RPCOption;
+use openraft::raft::{
+    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use openraft::{RaftNetworkFactory, RaftNetworkV2};
+
+use super::messages::{self, RaftReply, Target, appended};
+use super::peers::Peers;
+use super::types::{MemberId, MemberInfo, Snapshot, Types, Vote};
+use crate::env::Env;
+use crate::network::Peer;
+
+/// An append includes a sync on the other side, which a heartbeat's deadline would cut short.
+const CALL_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) struct Transport {
+    pub env: Env,
+    pub peers: Arc<Peers>,
+}
+
+impl RaftNetworkFactory<Types> for Transport {
+    type Network = Link;
+
+    async fn new_client(&mut self, member: MemberId, info: &MemberInfo) -> Link {
+        Link { peer: Peer::new(&self.env), peers: self.peers.clone(), member, info: info.clone() }
+    }
+}
+
+pub(super) struct Link {
+    peer: Peer,
+    peers: Arc<Peers>,
+    member: MemberId,
+    info: MemberInfo,
+}
+
+impl Link {
+    fn target(&self) -> Target {
+        let cluster = self.peers.cluster.get().cloned().unwrap_or_default();
+        Target { cluster, member: self.member.into() }
+    }
+
+    async fn call<R: Request<Response = RaftReply>>(
+        &mut self,
+        request: R,
+        limit: Duration,
+    ) -> Result<RaftReply, Unreachable<Types>> {
+        let address = self.peers.address_of(self.member, &self.info);
+        let reply = self.peer.call(&address, &request, limit).await;
+        let reply = reply.map_err(|error| Unreachable::new(&error))?;
+        match &reply.refusal {
+            Some(reason) => Err(Unreachable::from_string(format!("{address} refused: {reason}"))),
+            None => Ok(reply),
+        }
+    }
+
+    async fn ask_for_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        pre_vote: bool,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let request = messages::VoteRequest {
+            target: self.target(),
+            vote: (&request.vote).into(),
+            last_log_id: request.last_log_id.as_ref().map(Into::into),
+            pre_vote,
+            leadership_transfer: request.leadership_transfer,
+        };
+        let reply = self.call(request, CALL_TIMEOUT).await?;
+        Ok(VoteResponse {
+            vote: reply.vote.into(),
+            vote_granted: reply.vote_granted,
+            last_log_id: reply.log_id.map(Into::into),
+        })
+    }
+}
+
+impl RaftNetworkV2<Types> for Link {
+    type SnapshotData = Bytes;
+
+    async fn append_entries(
+        &mut self,
+        request: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
+        let request = messages::AppendRequest {
+            target: self.target(),
+            vote: (&request.vote).into(),
+            previous: request.prev_log_id.as_ref().map(Into::into),
+            entries: request.entries.iter().map(Into::into).collect(),
+            committed: request.leader_commit.as_ref().map(Into::into),
+        };
+        let reply = self.call(request, CALL_TIMEOUT).await?;
+        Ok(match reply.append {
+            appended::ALL => AppendEntriesResponse::Success,
+            appended::PART => AppendEntriesResponse::PartialSuccess(reply.log_id.map(Into::into)),
+            appended::CONFLICT => AppendEntriesResponse::Conflict,
+            appended::HIGHER_VOTE => AppendEntriesResponse::HigherVote(reply.vote.into()),
+            other => {
+                return Err(Unreachable::from_string(format!("unknown outcome {other}")).into());
+            }
+        })
+    }
+
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_for_vote(request, false).await
+    }
+
+    // The trait's own version of this counts as a granted vote.
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_for_vote(request, true).await
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        let request = messages::SnapshotRequest {
+            target: self.target(),
+            vote: (&vote).into(),
+            snapshot: (&snapshot).into(),
+        };
+        tokio::select! {
+            biased;
+            closed = cancel => Err(closed.into()),
+            reply = self.call(request, SNAPSHOT_TIMEOUT) => {
+                Ok(SnapshotResponse { vote: reply?.vote.into() })
+            }
+        }
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let request = messages::TransferRequest {
+            target: self.target(),
+            vote: request.from_leader().into(),
+            successor: (*request.to_node_id()).into(),
+            last_log_id: request.last_log_id().map(Into::into),
+        };
+        self.call(request, CALL_TIMEOUT).await?;
+        Ok(Ok(()))
+    }
+}

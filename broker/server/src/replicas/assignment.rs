@@ -1,0 +1,243 @@
+//! Makes the local replicas match the metadata: opens logs, hands out roles, removes what is gone.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_log::disk::Disk;
+use klamm_log::{Log, LogError};
+use klamm_metadata::Image;
+use klamm_metadata::settings::{Layers, TopicSettings};
+use klamm_replication::Assignment;
+use klamm_wire::{BrokerEpoch, NodeId, PartitionId, TopicId};
+use tracing::{error, info, warn};
+
+use super::fetcher::{Fetchers, Orders};
+use super::partition::Role;
+use super::upkeep::log_config;
+use super::{Partition, Replicas};
+use crate::broker::Broker;
+use crate::env::Address;
+
+/// A directory gets this suffix before it is emptied, so that half of one is never opened.
+const REMOVED: &str = ".removed";
+
+pub(super) async fn follow_metadata(broker: Arc<Broker>) {
+    let (replicas, mut images) = (&broker.replicas, broker.quorum.images());
+    let mut fetchers = Fetchers::default();
+    let mut previous: Option<Arc<Image>> = None;
+    loop {
+        let image = images.borrow_and_update().clone();
+        // An older image may name this node as leader in an epoch whose writes a crash has lost.
+        if let Some(registration) = broker.lifecycle.registration_in(&image) {
+            let (worker, new, old) =
+                (broker.clone(), image.clone(), previous.replace(image.clone()));
+            let gone =
+                broker.env.blocking(move || worker.replicas.apply(&new, old.as_deref())).await;
+            fetchers.direct(&replicas.host, replicas.fetch_orders(&image, registration.epoch));
+            replicas.applied.send_replace(image.clone());
+            if registration.fenced || !replicas.log_ends.lock().is_empty() {
+                replicas.host.news.notify_one();
+            }
+            for partition in gone {
+                replicas.remove_files(partition).await;
+            }
+        } else if previous.take().is_some() {
+            fetchers = Fetchers::default();
+            replicas.all().iter().for_each(Partition::stand_by);
+        }
+        if images.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+impl Replicas {
+    /// Blocks on the disk. Returns the replicas that are no longer this broker's.
+    fn apply(&self, image: &Image, previous: Option<&Image>) -> Vec<Arc<Partition>> {
+        let me = self.node();
+        let mut ids =
+            previous.map(|previous| image.changed_partitions(previous)).unwrap_or_default();
+        let has_same_defaults = previous.is_some_and(|previous| {
+            previous.cluster_overrides() == image.cluster_overrides()
+                && previous.broker_overrides(me) == image.broker_overrides(me)
+                && previous.default_min_isr() == image.default_min_isr()
+        });
+        if !has_same_defaults {
+            ids.extend(image.partitions().map(|(id, _)| id));
+            ids.extend(self.partitions.read().keys());
+            ids.sort_unstable();
+            ids.dedup();
+        }
+        let (mut mine, others): (Vec<_>, Vec<_>) =
+            ids.into_iter().partition(|&id| self.hosts(image, id));
+        let gone = others.into_iter().filter_map(|id| self.release(id)).collect();
+        if previous.is_none() {
+            self.remove_strays(image);
+        }
+        // A change of leader does not wait for logs to be opened.
+        mine.sort_by_key(|&id| self.get(id).is_none());
+        let mut settings = BTreeMap::new();
+        for id in mine {
+            let settings =
+                settings.entry(id.topic).or_insert_with(|| self.settings(image, id.topic));
+            self.assign(image, id, settings);
+        }
+        gone
+    }
+
+    fn hosts(&self, image: &Image, id: PartitionId) -> bool {
+        image.partition(id).is_some_and(|partition| partition.replicas.contains(&self.node()))
+    }
+
+    fn settings(&self, image: &Image, topic: TopicId) -> Arc<TopicSettings> {
+        Arc::new(TopicSettings::resolve(&Layers {
+            topic: image.topic(topic).map(|topic| &topic.overrides),
+            broker: image.broker_overrides(self.node()),
+            cluster: image.cluster_overrides(),
+            file: &self.host.config.file,
+        }))
+    }
+
+    fn assign(&self, image: &Image, id: PartitionId, settings: &Arc<TopicSettings>) {
+        let (Some(topic), Some(state)) = (image.topic(id.topic), image.partition(id)) else {
+            return;
+        };
+        let Some(partition) = self.get(id).or_else(|| self.open(id, &topic.name, settings)) else {
+            return;
+        };
+        let assignment = Assignment {
+            leader_epoch: state.leader_epoch,
+            partition_epoch: state.partition_epoch,
+            replicas: state.replicas.clone(),
+            isr: state.isr.clone(),
+            min_isr: image.min_isr(id),
+        };
+        partition.assign(state.leader, assignment, settings.clone());
+        match partition.idle_log_end().filter(|_| state.awaits_log_ends()) {
+            Some(end) => self.log_ends.lock().insert(id, end),
+            None => self.log_ends.lock().remove(&id),
+        };
+    }
+
+    fn open(
+        &self,
+        id: PartitionId,
+        topic: &str,
+        settings: &Arc<TopicSettings>,
+    ) -> Option<Arc<Partition>> {
+        if self.host.failed.lock().contains(&id) {
+            return None;
+        }
+        let (env, name) = (&self.host.env, format!("{topic}-{}", id.index));
+        let config = log_config(settings, &self.host.config);
+        let opened = Log::open(env.disk().clone(), self.dir_of(id), config, env.unix_ms());
+        let report = |error: &LogError| {
+            error!("the replica of {name} is out of service: {error}");
+            self.host.note_failure(id);
+        };
+        let log = opened.inspect_err(report).ok()?;
+        if let Some(cut) = &log.recovery().cut {
+            warn!("cut a torn tail of {} bytes off {name}, at offset {}", cut.bytes, cut.offset);
+        }
+        let partition = Partition::new(self.host.clone(), id, name, log, settings.clone());
+        self.partitions.write().insert(id, partition.clone());
+        Some(partition)
+    }
+
+    fn release(&self, id: PartitionId) -> Option<Arc<Partition>> {
+        self.log_ends.lock().remove(&id);
+        let had_failed = self.host.failed.lock().remove(&id);
+        let partition = self.partitions.write().remove(&id);
+        match &partition {
+            Some(partition) => partition.update(|state| state.role = Role::Removed),
+            None if had_failed => remove_dir(&**self.host.env.disk(), &self.dir_of(id)),
+            None => {}
+        }
+        partition
+    }
+
+    async fn remove_files(&self, partition: Arc<Partition>) {
+        let turn = partition.disk_turn.clone().lock_owned().await;
+        let (disk, dir) = (self.host.env.disk().clone(), self.dir_of(partition.id));
+        let work = move || {
+            let _turn = turn;
+            remove_dir(&*disk, &dir);
+        };
+        self.host.env.blocking(work).await;
+    }
+
+    /// Removes the replicas of topics that were deleted while this broker was away. The image holds
+    /// this run's registration, so it is newer than anything that the directory has seen.
+    fn remove_strays(&self, image: &Image) {
+        let disk = &**self.host.env.disk();
+        let entries = disk.list(&self.dir).unwrap_or_default();
+        for entry in entries.into_iter().filter(|entry| entry.is_dir) {
+            let path = self.dir.join(&entry.name);
+            if entry.name.strip_suffix(REMOVED).and_then(parse_dir_name).is_some() {
+                report_removal(&path, disk.remove_dir(&path));
+            } else if parse_dir_name(&entry.name).is_some_and(|id| !self.hosts(image, id)) {
+                info!("removing {}, which is no longer assigned to this broker", path.display());
+                remove_dir(disk, &path);
+            }
+        }
+    }
+
+    /// Named by topic id, so that a topic made anew under an old name finds no old data.
+    fn dir_of(&self, id: PartitionId) -> PathBuf {
+        self.dir.join(format!("{}-{}", id.topic, id.index))
+    }
+
+    fn fetch_orders(
+        &self,
+        image: &Image,
+        own_registration: BrokerEpoch,
+    ) -> BTreeMap<NodeId, Orders> {
+        let mut followed: BTreeMap<NodeId, BTreeMap<_, _>> = BTreeMap::new();
+        for (&id, partition) in self.partitions.read().iter() {
+            if let Some(state) = image.partition(id)
+                && let Some(leader) = state.leader.filter(|&leader| leader != self.node())
+            {
+                followed
+                    .entry(leader)
+                    .or_default()
+                    .insert(id, (state.leader_epoch, partition.clone()));
+            }
+        }
+        let listener = &self.host.config.inter_broker_listener;
+        let orders = |(node, partitions): (NodeId, _)| {
+            let leader = image.broker(node)?;
+            let Some(endpoint) = leader.endpoint(listener) else {
+                error!("cannot follow broker {node}: it has no listener named {listener}");
+                return None;
+            };
+            let address = Address { host: endpoint.host.clone(), port: endpoint.port };
+            Some((
+                node,
+                Orders { address, leader_registration: leader.epoch, own_registration, partitions },
+            ))
+        };
+        followed.into_iter().filter_map(orders).collect()
+    }
+}
+
+fn parse_dir_name(name: &str) -> Option<PartitionId> {
+    let (topic, index) = name.rsplit_once('-')?;
+    Some(PartitionId { topic: TopicId(topic.parse().ok()?), index: index.parse().ok()? })
+}
+
+fn remove_dir(disk: &dyn Disk, dir: &Path) {
+    let mut removed = dir.as_os_str().to_owned();
+    removed.push(REMOVED);
+    let removed = PathBuf::from(removed);
+    let renamed =
+        disk.rename(dir, &removed).and_then(|()| disk.sync_dir(klamm_log::disk::parent_of(dir)));
+    report_removal(dir, renamed.and_then(|()| disk.remove_dir(&removed)));
+}
+
+fn report_removal(dir: &Path, outcome: io::Result<()>) {
+    if let Err(error) = outcome {
+        warn!("cannot remove {}; the next start tries again: {error}", dir.display());
+    }
+}

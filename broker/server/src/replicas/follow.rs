@@ -1,0 +1,135 @@
+//! A follower's side of a fetch: what to ask for, and what to do with the answer.
+
+use std::sync::Arc;
+
+use klamm_log::LogError;
+use klamm_replication::{EpochEnd, follower_high_watermark, truncation_point};
+use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
+use klamm_wire::{ErrorCode, NodeId};
+use tracing::{info, warn};
+
+use super::partition::{Partition, Role, State};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum FollowError {
+    #[error("the leader answered {0}")]
+    Leader(ErrorCode),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+#[derive(Clone, Copy)]
+enum Cut {
+    Diverged(EpochEnd),
+    /// This log ends before the leader's starts.
+    RestartAt(i64),
+    /// This log ends after the leader's, and has no epoch to compare.
+    To(i64),
+}
+
+impl Partition {
+    /// What to fetch next from `from`, if that is still the leader.
+    pub(super) fn next_fetch(&self, from: NodeId) -> Option<FetchPartition> {
+        let state = self.state.lock();
+        matches!(state.role, Role::Follower { leader, .. } if leader == from).then(|| {
+            FetchPartition {
+                partition: self.id.index,
+                current_leader_epoch: state.leader_epoch,
+                fetch_offset: state.log.end_offset(),
+                last_fetched_epoch: state.last_epoch(),
+                log_start_offset: state.log.start_offset(),
+                partition_max_bytes: self.host.config.replication.fetch_max_bytes,
+                high_watermark: state.high_watermark,
+                ..FetchPartition::default()
+            }
+        })
+    }
+
+    pub(super) async fn take_fetched(
+        self: &Arc<Self>,
+        asked: &FetchPartition,
+        data: &PartitionData,
+    ) -> Result<(), FollowError> {
+        let cut = match data.error_code {
+            ErrorCode::NONE if data.diverging_epoch.end_offset >= 0 => {
+                let (epoch, end_offset) =
+                    (data.diverging_epoch.epoch, data.diverging_epoch.end_offset);
+                Cut::Diverged(EpochEnd { epoch, end_offset })
+            }
+            ErrorCode::NONE => return Ok(self.change_log(asked, |state| self.extend(state, data))?),
+            ErrorCode::OFFSET_OUT_OF_RANGE if asked.fetch_offset < data.log_start_offset => {
+                Cut::RestartAt(data.log_start_offset)
+            }
+            ErrorCode::OFFSET_OUT_OF_RANGE if data.high_watermark >= 0 => {
+                Cut::To(data.high_watermark)
+            }
+            error_code => return Err(FollowError::Leader(error_code)),
+        };
+        let (turn, partition, asked) =
+            (self.disk_turn.clone().lock_owned().await, self.clone(), asked.clone());
+        let work = move || {
+            let _turn = turn;
+            partition.change_log(&asked, |state| partition.cut(state, cut))
+        };
+        Ok(self.host.env.blocking(work).await?)
+    }
+
+    /// Drops an answer that was asked for in another epoch or at another offset (KAFKA-18991).
+    fn change_log(
+        self: &Arc<Self>,
+        asked: &FetchPartition,
+        change: impl FnOnce(&mut State) -> Result<(), LogError>,
+    ) -> Result<(), LogError> {
+        self.update(|state| {
+            let is_wanted = matches!(state.role, Role::Follower { .. })
+                && state.leader_epoch == asked.current_leader_epoch
+                && state.log.end_offset() == asked.fetch_offset;
+            if !is_wanted {
+                return Ok(());
+            }
+            change(state).inspect_err(|error| self.check_storage(state, error))
+        })
+    }
+
+    fn extend(&self, state: &mut State, data: &PartitionData) -> Result<(), LogError> {
+        if let Some(records) = data.records.as_ref().filter(|records| !records.is_empty()) {
+            state.log.append_as_follower(records, state.leader_epoch, self.host.env.unix_ms())?;
+        }
+        let log_end = state.log.end_offset();
+        state.high_watermark =
+            follower_high_watermark(state.high_watermark, data.high_watermark, log_end);
+        let start = data.log_start_offset.min(state.high_watermark);
+        if start > state.log.start_offset() {
+            state.log.advance_start(start)?;
+        }
+        Ok(())
+    }
+
+    /// The leader's high watermark is not taken here: what remains may diverge too (KAFKA-14704).
+    fn cut(&self, state: &mut State, cut: Cut) -> Result<(), LogError> {
+        let (name, old_end) = (&self.name, state.log.end_offset());
+        match cut {
+            Cut::Diverged(on_leader) => {
+                state.log.truncate_to(truncation_point(
+                    on_leader,
+                    state.end_of_epoch(on_leader.epoch),
+                ))?;
+            }
+            Cut::To(offset) => state.log.truncate_to(offset)?,
+            Cut::RestartAt(offset) => state.log.reset_to(offset)?,
+        }
+        let (start, end) = (state.log.start_offset(), state.log.end_offset());
+        if end < state.high_watermark {
+            warn!(
+                "{name} loses the committed offsets {end} to {}: its leader lacks them",
+                state.high_watermark - 1
+            );
+        } else {
+            info!(
+                "the log of {name} now ends at {end} instead of {old_end}, to match its leader's"
+            );
+        }
+        state.high_watermark = state.high_watermark.clamp(start, end);
+        Ok(())
+    }
+}

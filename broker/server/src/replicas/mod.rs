@@ -1,0 +1,133 @@
+//! The partitions that this broker holds, and the tasks that keep them replicated.
+
+mod append;
+mod assignment;
+mod fetcher;
+mod follow;
+mod isr;
+mod partition;
+mod read;
+mod upkeep;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use klamm_metadata::Image;
+use klamm_metadata::messages::LogEnd;
+use klamm_wire::{ErrorCode, NodeId, PartitionId};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, watch};
+
+pub(crate) use self::append::{AppendError, Appended};
+pub(crate) use self::partition::{Partition, Status};
+pub(crate) use self::read::{FetchAnswer, Fetcher, OffsetQuery};
+use crate::broker::Broker;
+use crate::config::Config;
+use crate::env::Env;
+
+pub(crate) struct Replicas {
+    host: Arc<Host>,
+    dir: PathBuf,
+    partitions: RwLock<BTreeMap<PartitionId, Arc<Partition>>>,
+    applied: watch::Sender<Arc<Image>>,
+    log_ends: Mutex<BTreeMap<PartitionId, LogEnd>>,
+}
+
+/// What all the partitions of a broker share.
+struct Host {
+    env: Env,
+    config: Arc<Config>,
+    /// The partitions that may have an ISR change to send.
+    proposing: Mutex<BTreeSet<PartitionId>>,
+    new_proposal: Notify,
+    failed: Mutex<BTreeSet<PartitionId>>,
+    /// There is something that the controller should hear before the next heartbeat is due.
+    news: Notify,
+}
+
+impl Replicas {
+    pub fn new(env: &Env, config: Arc<Config>, dir: PathBuf) -> Self {
+        let host = Host {
+            env: env.clone(),
+            config,
+            proposing: Mutex::default(),
+            new_proposal: Notify::new(),
+            failed: Mutex::default(),
+            news: Notify::new(),
+        };
+        Self {
+            host: Arc::new(host),
+            dir,
+            partitions: RwLock::default(),
+            applied: watch::Sender::default(),
+            log_ends: Mutex::default(),
+        }
+    }
+
+    pub fn spawn_tasks(broker: &Arc<Broker>) {
+        broker.env.spawn(assignment::follow_metadata(broker.clone()));
+        broker.env.spawn(isr::send_proposals(broker.clone()));
+        broker.env.spawn(isr::watch_followers(broker.clone()));
+        broker.env.spawn(upkeep::run(broker.clone()));
+    }
+
+    pub fn get(&self, id: PartitionId) -> Option<Arc<Partition>> {
+        self.partitions.read().get(&id).cloned()
+    }
+
+    /// The replica of a partition that `image` knows of, or what to tell a client in its place.
+    pub fn find(&self, image: &Image, id: PartitionId) -> Result<Arc<Partition>, ErrorCode> {
+        image.partition(id).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+        self.get(id).ok_or_else(|| {
+            if self.host.failed.lock().contains(&id) {
+                ErrorCode::KAFKA_STORAGE_ERROR
+            } else {
+                ErrorCode::NOT_LEADER_OR_FOLLOWER
+            }
+        })
+    }
+
+    pub fn all(&self) -> Vec<Arc<Partition>> {
+        self.partitions.read().values().cloned().collect()
+    }
+
+    /// The newest image that the partitions have acted on. It is empty until one holds the
+    /// registration of this very process.
+    pub fn applied(&self) -> watch::Receiver<Arc<Image>> {
+        self.applied.subscribe()
+    }
+
+    pub fn applied_image(&self) -> Arc<Image> {
+        self.applied.borrow().clone()
+    }
+
+    pub fn failed(&self) -> Vec<PartitionId> {
+        self.host.failed.lock().iter().copied().collect()
+    }
+
+    /// The ends of the logs that the controller has to compare before it can elect a leader.
+    pub fn log_ends(&self) -> Vec<LogEnd> {
+        self.log_ends.lock().values().cloned().collect()
+    }
+
+    pub async fn news_for_controller(&self) {
+        self.host.news.notified().await;
+    }
+
+    fn node(&self) -> NodeId {
+        self.host.config.node_id
+    }
+}
+
+impl Host {
+    fn note_proposal(&self, id: PartitionId) {
+        self.proposing.lock().insert(id);
+        self.new_proposal.notify_one();
+    }
+
+    fn note_failure(&self, id: PartitionId) {
+        self.failed.lock().insert(id);
+        self.news.notify_one();
+    }
+}

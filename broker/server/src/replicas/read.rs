@@ -1,0 +1,228 @@
+//! Reads: planned under a partition's lock, and carried out after it is released.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_log::{LogError, ReadPlan, SearchPlan, TimestampedOffset};
+use klamm_metadata::Image;
+use klamm_replication::{EpochEnd, Leader, divergence};
+use klamm_wire::messages::fetch::FetchPartition;
+use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId};
+use tracing::error;
+
+use super::partition::{Partition, Role, State};
+
+/// Who is fetching.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fetcher<'a> {
+    /// With a rack, even an empty one, it can read from a follower (KIP-392).
+    Consumer {
+        rack: Option<&'a str>,
+    },
+    Follower {
+        node: NodeId,
+        epoch: BrokerEpoch,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct FetchAnswer {
+    pub error_code: ErrorCode,
+    pub high_watermark: i64,
+    pub log_start_offset: i64,
+    pub diverging: Option<EpochEnd>,
+    pub preferred_replica: Option<NodeId>,
+    pub plan: Option<ReadPlan>,
+}
+
+impl FetchAnswer {
+    pub fn error(error_code: ErrorCode) -> Self {
+        Self { error_code, high_watermark: -1, log_start_offset: -1, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OffsetQuery {
+    Earliest,
+    Latest,
+    MaxTimestamp,
+    AtOrAfter(i64),
+    /// An offset in tiered storage, of which there are none.
+    Tiered,
+}
+
+impl Partition {
+    /// Takes a follower's fetch as word of how far its log reaches, unless that log diverges.
+    pub fn count_fetch(
+        self: &Arc<Self>,
+        wanted: &FetchPartition,
+        node: NodeId,
+        epoch: BrokerEpoch,
+        image: &Image,
+    ) -> Result<(), ErrorCode> {
+        let may_join_under =
+            image.broker(node).filter(|it| it.can_serve(self.id)).map(|it| it.epoch);
+        self.update(|state| {
+            state.leader(wanted.current_leader_epoch)?;
+            let in_log =
+                (state.log.start_offset()..=state.log.end_offset()).contains(&wanted.fetch_offset);
+            let counts = in_log && state.divergence(wanted).is_none();
+            if let (Role::Leader(leader), true) = (&mut state.role, counts) {
+                leader.record_fetch(node, epoch, wanted.fetch_offset, self.host.env.now())?;
+                if leader.propose_join(node, may_join_under) {
+                    self.host.note_proposal(self.id);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn plan_fetch(
+        &self,
+        wanted: &FetchPartition,
+        fetcher: Fetcher,
+        max_bytes: usize,
+        at_least_one_batch: bool,
+        image: &Image,
+    ) -> Result<FetchAnswer, ErrorCode> {
+        let state = self.state.lock();
+        state.check_epoch(wanted.current_leader_epoch)?;
+        let mut answer = FetchAnswer {
+            high_watermark: state.high_watermark,
+            log_start_offset: state.log.start_offset(),
+            ..FetchAnswer::default()
+        };
+        match (&state.role, fetcher) {
+            (Role::Leader(leader), Fetcher::Consumer { rack: Some(rack) }) => {
+                answer.preferred_replica =
+                    self.nearer_replica(leader, rack, wanted.fetch_offset, image);
+                answer.diverging = state.divergence(wanted);
+            }
+            (Role::Leader(_), _) => answer.diverging = state.divergence(wanted),
+            (Role::Follower { is_in_isr: true, .. }, Fetcher::Consumer { rack: Some(_) }) => {}
+            _ => return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+        }
+        if answer.diverging.is_some() || answer.preferred_replica.is_some() {
+            return Ok(answer);
+        }
+        let below = match fetcher {
+            Fetcher::Consumer { .. } => state.high_watermark,
+            Fetcher::Follower { .. } => state.log.end_offset(),
+        };
+        match state.log.plan_read(wanted.fetch_offset, below, max_bytes, at_least_one_batch) {
+            Ok(plan) => answer.plan = Some(plan),
+            Err(error) => answer.error_code = error.code(),
+        }
+        Ok(answer)
+    }
+
+    fn nearer_replica(
+        &self,
+        leader: &Leader,
+        rack: &str,
+        offset: i64,
+        image: &Image,
+    ) -> Option<NodeId> {
+        let config = &self.host.config;
+        if !config.replication.rack_aware_reads || config.rack.as_deref() == Some(rack) {
+            return None;
+        }
+        let is_near =
+            |node: &NodeId| image.broker(*node).is_some_and(|it| it.rack.as_deref() == Some(rack));
+        leader.read_replicas(offset).find(is_near)
+    }
+
+    /// Blocks on the disk.
+    pub fn read(self: &Arc<Self>, plan: &ReadPlan) -> Result<Bytes, ErrorCode> {
+        plan.read().map_err(|error| self.read_failed(&error))
+    }
+
+    fn read_failed(self: &Arc<Self>, error: &LogError) -> ErrorCode {
+        if !matches!(error, LogError::Raced) {
+            error!("cannot read {}: {error}", self.name);
+            self.update(|state| self.check_storage(state, error));
+        }
+        error.code()
+    }
+
+    /// Reads whole batches from `offset`, committed or not, if this broker leads in `epoch`.
+    pub async fn read_as_leader(
+        self: &Arc<Self>,
+        epoch: LeaderEpoch,
+        offset: i64,
+        max_bytes: usize,
+    ) -> Result<Bytes, ErrorCode> {
+        let plan = {
+            let state = self.state.lock();
+            state.leader(epoch)?;
+            state.log.plan_read(offset, state.log.end_offset(), max_bytes, true)
+        };
+        let (plan, partition) = (plan.map_err(|error| error.code())?, self.clone());
+        self.host.env.blocking(move || partition.read(&plan)).await
+    }
+
+    pub fn start_offset(&self) -> i64 {
+        self.state.lock().log.start_offset()
+    }
+
+    pub async fn find_offset(
+        self: &Arc<Self>,
+        epoch: LeaderEpoch,
+        query: OffsetQuery,
+    ) -> Result<Option<TimestampedOffset>, ErrorCode> {
+        let (plan, is_current) = {
+            let state = self.state.lock();
+            let is_current = state.leader(epoch)?.is_current(state.high_watermark);
+            let (log, committed) = (&state.log, state.high_watermark);
+            let bound = |offset, leader_epoch| {
+                Ok(Some(TimestampedOffset { offset, timestamp: -1, leader_epoch }))
+            };
+            let plan: Result<SearchPlan, LogError> = match query {
+                OffsetQuery::Tiered => return Ok(None),
+                OffsetQuery::Earliest => {
+                    let start = log.start_offset();
+                    return bound(start, log.epoch_at(start).unwrap_or(state.leader_epoch));
+                }
+                OffsetQuery::Latest if is_current => return bound(committed, state.leader_epoch),
+                OffsetQuery::Latest => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+                OffsetQuery::MaxTimestamp if is_current => log.plan_max_timestamp(committed),
+                OffsetQuery::MaxTimestamp => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+                OffsetQuery::AtOrAfter(timestamp) => {
+                    log.plan_offset_for_timestamp(timestamp, committed)
+                }
+            };
+            (plan.map_err(|error| error.code())?, is_current)
+        };
+        match self.host.env.blocking(move || plan.find()).await {
+            Ok(None) if !is_current => Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+            found => found.map_err(|error| self.read_failed(&error)),
+        }
+    }
+
+    /// Where `wanted` ends in the leader's log. An epoch that has not begun ends nowhere.
+    pub fn end_of_epoch(
+        &self,
+        current: LeaderEpoch,
+        wanted: LeaderEpoch,
+    ) -> Result<Option<EpochEnd>, ErrorCode> {
+        let state = self.state.lock();
+        state.leader(current)?;
+        if wanted == state.leader_epoch {
+            return Ok(Some(EpochEnd { epoch: wanted, end_offset: state.log.end_offset() }));
+        }
+        Ok((LeaderEpoch(0)..state.leader_epoch)
+            .contains(&wanted)
+            .then(|| state.end_of_epoch(wanted)))
+    }
+}
+
+impl State {
+    fn divergence(&self, wanted: &FetchPartition) -> Option<EpochEnd> {
+        // Whoever is behind the log's start begins again there, whatever it holds.
+        if wanted.fetch_offset < self.log.start_offset() {
+            return None;
+        }
+        let epoch = wanted.last_fetched_epoch;
+        divergence(epoch, wanted.fetch_offset, self.end_of_epoch(epoch))
+    }
+}
