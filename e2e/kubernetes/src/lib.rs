@@ -1,1 +1,6 @@
-//! Tests on a real Kubernetes cluster.
+//! What the Kubernetes tests and their in-cluster client, `klamm-load`, have in common.
+//!
+//! The tests are in `tests/kubernetes`, and `make e2e` runs them.
+
+pub mod ledger;
+pub mod report;

@@ -1,0 +1,44 @@
+//! What `klamm-load` prints, one JSON value a line.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Kafka settings by name.
+pub type Settings = BTreeMap<String, String>;
+
+/// A cluster as librdkafka sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cluster {
+    pub id: String,
+    pub brokers: BTreeMap<i32, Broker>,
+    /// The partitions of each topic, in order.
+    pub topics: BTreeMap<String, Vec<Partition>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Broker {
+    pub host: String,
+    pub rack: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partition {
+    pub leader: i32,
+    pub replicas: Vec<i32>,
+    pub in_sync: Vec<i32>,
+}
+
+/// How far a producer has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Produced {
+    pub acknowledged: u64,
+}
+
+/// What a group has read and checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Consumed {
+    pub records_by_partition: Vec<u64>,
+    /// Where the partitions end, so that a test can tell that nothing was left unread.
+    pub end_offsets: Vec<i64>,
+}

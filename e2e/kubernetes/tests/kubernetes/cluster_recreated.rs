@@ -1,0 +1,71 @@
+//! Deleting a `KafkaCluster` keeps its data, unless its spec says otherwise.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use klamm_crds::KafkaCluster;
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::harness::{
+    KafkaClient, Namespace, eventually,
+    manifest::{self, CLUSTER},
+    scenario,
+};
+
+/// Creates the cluster, and returns its id.
+async fn create(namespace: &Namespace) -> Result<String> {
+    namespace.apply(manifest::cluster(json!({"replicas": 3}))).await?;
+    let status = namespace.ready::<KafkaCluster>(CLUSTER).await?.status;
+    status.and_then(|status| status.cluster_id).context("no cluster id in the status")
+}
+
+async fn delete(namespace: &Namespace) -> Result<()> {
+    namespace.remove::<KafkaCluster>(CLUSTER).await?;
+    eventually("the brokers are gone", async || {
+        let left = namespace.of_the_cluster::<Pod>().await?.len();
+        ensure!(left == 0, "{left} are left");
+        Ok(())
+    })
+    .await
+}
+
+async fn claims(namespace: &Namespace) -> Result<Vec<Option<String>>> {
+    let claims = namespace.of_the_cluster::<PersistentVolumeClaim>().await?;
+    Ok(claims.iter().map(ResourceExt::uid).collect())
+}
+
+#[tokio::test]
+async fn a_cluster_of_the_same_name_finds_its_data() -> Result<()> {
+    scenario("recreated", async |namespace| {
+        let id = create(namespace).await?;
+        let client = KafkaClient::start(namespace, CLUSTER).await?;
+        client.create_topic("notes", 3).await?;
+        client.produce("notes", 0..3000).await?;
+        client.consume("readers", "notes", 0..3000).await?;
+        let first_claims = claims(namespace).await?;
+        assert_eq!(first_claims.len(), 3);
+
+        delete(namespace).await?;
+        assert_eq!(create(namespace).await?, id);
+        assert_eq!(claims(namespace).await?, first_claims);
+        assert_eq!(client.describe().await?.id, id);
+        assert_eq!(client.committed("readers", "notes").await?, [Some(1000); 3]);
+        client.consume("newcomers", "notes", 0..3000).await?;
+
+        namespace.edit::<KafkaCluster>(CLUSTER, json!({"storage": {"deleteClaims": true}})).await?;
+        namespace.ready::<KafkaCluster>(CLUSTER).await?;
+        delete(namespace).await?;
+        eventually("the claims are gone", async || {
+            let left = claims(namespace).await?.len();
+            ensure!(left == 0, "{left} are left");
+            Ok(())
+        })
+        .await?;
+
+        // Nothing of the old cluster may stand in the way of an empty one.
+        assert_ne!(create(namespace).await?, id);
+        assert!(client.describe().await?.topics.is_empty());
+        Ok(())
+    })
+    .await
+}

@@ -1,0 +1,20 @@
+//! Klamm on a real Kubernetes cluster: the one that `KUBECONFIG` names. See docs/testing.md.
+
+mod harness;
+
+mod broker_killed_under_load;
+mod cluster_recreated;
+mod examples_applied;
+mod nodes_without_zones;
+mod not_ready_then_healed;
+mod schema_refusals;
+mod single_broker;
+mod topic_lifecycle;
+
+/// Left out by `make e2e`, and run by `make e2e-full`.
+mod extended {
+    mod crds_outlive_the_chart;
+    mod leader_election;
+    mod operator_restarted;
+    mod watched_namespaces;
+}
