@@ -1,0 +1,49 @@
+# Every cargo command selects the whole workspace, so that features unify the
+# same way and the targets share what is compiled.
+WORKSPACE := --workspace --locked
+
+SHELL_SCRIPTS = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' .ci e2e)
+
+# Only a KUBECONFIG on make's command line counts: one that happens to be in the
+# environment may name a cluster that matters.
+E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(KUBECONFIG)')
+
+.DEFAULT_GOAL := help
+.PHONY: help demo demo-down build lint test e2e e2e-full crds
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+
+demo: ## Run Klamm, built from source, on a local three-zone Kubernetes cluster
+	@e2e/demo
+
+demo-down: ## Remove that cluster and its data
+	@e2e/cluster down
+
+build: ## Compile the programs and the tests, unoptimized
+	cargo build $(WORKSPACE) --bins --tests
+
+lint: ## Check the Rust, shell, Python, Helm chart and workflow files
+	cargo fmt --all --check
+	e2e/tool shellcheck --check-sourced $(SHELL_SCRIPTS)
+	e2e/tool ruff check
+	e2e/tool ruff format --check
+	e2e/tool helm lint --strict charts/klamm
+	e2e/tool actionlint
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
+	cargo clippy $(WORKSPACE) --test kubernetes -- -D warnings
+
+test: ## Run every test that needs no Kubernetes, with real Kafka clients too
+	e2e/local/install-clients
+	@$(MAKE) --no-print-directory build
+	cargo test $(WORKSPACE) --no-fail-fast
+
+e2e: ## Run the core Kubernetes tests; TESTS=name picks some, KUBECONFIG=file another cluster
+	$(E2E) --skip extended:: $(TESTS)
+
+e2e-full: ## Run all the Kubernetes tests
+	$(E2E) $(TESTS)
+
+crds: ## Regenerate the CRD files from the Rust types
+	cargo run --locked -p klamm-crds
