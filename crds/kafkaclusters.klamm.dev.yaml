@@ -340,22 +340,22 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .topicDefaults.replicationFactor
               message: topicDefaults.replicationFactor cannot be above replicas
-              rule: self.?topicDefaults.?replicationFactor.orValue(1) <= self.replicas
+              rule: '(has(self.topicDefaults) && has(self.topicDefaults.replicationFactor) ? self.topicDefaults.replicationFactor : 1) <= self.replicas'
             - fieldPath: .topicDefaults.minInSyncReplicas
               message: topicDefaults.minInSyncReplicas cannot be above topicDefaults.replicationFactor, which defaults to the lower of 3 and replicas
-              rule: 'self.?topicDefaults.?minInSyncReplicas.orValue(1) <= self.?topicDefaults.?replicationFactor.orValue(self.replicas < 3 ? self.replicas : 3)'
+              rule: '(has(self.topicDefaults) && has(self.topicDefaults.minInSyncReplicas) ? self.topicDefaults.minInSyncReplicas : 1) <= (has(self.topicDefaults) && has(self.topicDefaults.replicationFactor) ? self.topicDefaults.replicationFactor : (self.replicas < 3 ? self.replicas : 3))'
             - fieldPath: .storage.size
               message: storage.size must be at least 1Mi; check its unit
-              rule: '!(!(has(self.storage) && has(self.storage.size)) ? quantity(''10Gi'') : type(self.storage.size) == int ? quantity(''0'').add(int(self.storage.size)) : quantity(self.storage.size)).isLessThan(quantity(''1Mi''))'
+              rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(''1Mi''))'
             - fieldPath: .storage.size
               message: storage.size cannot be lowered (left out, it is 10Gi)
-              rule: '!(!(has(self.storage) && has(self.storage.size)) ? quantity(''10Gi'') : type(self.storage.size) == int ? quantity(''0'').add(int(self.storage.size)) : quantity(self.storage.size)).isLessThan((!(has(oldSelf.storage) && has(oldSelf.storage.size)) ? quantity(''10Gi'') : type(oldSelf.storage.size) == int ? quantity(''0'').add(int(oldSelf.storage.size)) : quantity(oldSelf.storage.size)))'
+              rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(string((has(oldSelf.storage) && has(oldSelf.storage.size) ? oldSelf.storage.size : ''10Gi''))))'
             - fieldPath: .storage.className
               message: storage.className cannot be changed
-              rule: '((has(self.storage) && has(self.storage.className)) ? self.storage.className : ''(default)'') == ((has(oldSelf.storage) && has(oldSelf.storage.className)) ? oldSelf.storage.className : ''(default)'')'
+              rule: '(has(self.storage) && has(self.storage.className) ? self.storage.className : ''(default)'') == (has(oldSelf.storage) && has(oldSelf.storage.className) ? oldSelf.storage.className : ''(default)'')'
             - fieldPath: .rack.topologyKey
               message: rack.topologyKey cannot be changed
-              rule: '((has(self.rack) && has(self.rack.topologyKey)) ? self.rack.topologyKey : ''topology.kubernetes.io/zone'') == ((has(oldSelf.rack) && has(oldSelf.rack.topologyKey)) ? oldSelf.rack.topologyKey : ''topology.kubernetes.io/zone'')'
+              rule: '(has(self.rack) && has(self.rack.topologyKey) ? self.rack.topologyKey : ''topology.kubernetes.io/zone'') == (has(oldSelf.rack) && has(oldSelf.rack.topologyKey) ? oldSelf.rack.topologyKey : ''topology.kubernetes.io/zone'')'
           status:
             description: The cluster as the operator last saw it.
             properties:

@@ -127,13 +127,13 @@ spec:
               rule: self.clusterRef.name == oldSelf.clusterRef.name
             - fieldPath: .topicName
               message: topicName cannot be '.', '..' or the name of an internal topic
-              rule: '!(self.?topicName.orValue('''') in [''.'', ''..'', ''__cluster_metadata'', ''__consumer_offsets'', ''__share_group_state'', ''__transaction_state''])'
+              rule: '!has(self.topicName) || !(self.topicName in [''.'', ''..'', ''__cluster_metadata'', ''__consumer_offsets'', ''__share_group_state'', ''__transaction_state''])'
             - fieldPath: .minInSyncReplicas
               message: minInSyncReplicas cannot be above replicationFactor
-              rule: '!has(self.replicationFactor) || self.?minInSyncReplicas.orValue(1) <= self.replicationFactor'
+              rule: '!has(self.replicationFactor) || !has(self.minInSyncReplicas) || self.minInSyncReplicas <= self.replicationFactor'
             - fieldPath: .partitions
               message: partitions cannot be lowered or removed
-              rule: self.?partitions.orValue(0) >= oldSelf.?partitions.orValue(0)
+              rule: '(has(self.partitions) ? self.partitions : 0) >= (has(oldSelf.partitions) ? oldSelf.partitions : 0)'
           status:
             description: The topic as the operator last saw it.
             properties:

@@ -2,6 +2,7 @@
 
 use kube::core::Rule;
 
+use super::field_or;
 use crate::{DEFAULT_STORAGE_SIZE, DEFAULT_TOPOLOGY_KEY};
 
 /// Leaves room for a zone in a StatefulSet's name, which may have 52 characters.
@@ -23,38 +24,27 @@ pub fn name() -> Rule {
 }
 
 pub fn factor_fits_the_brokers() -> Rule {
-    Rule::new("self.?topicDefaults.?replicationFactor.orValue(1) <= self.replicas")
+    let factor = field_or("self", "topicDefaults.replicationFactor", "1");
+    Rule::new(format!("{factor} <= self.replicas"))
         .field_path(".topicDefaults.replicationFactor")
         .message("topicDefaults.replicationFactor cannot be above replicas")
 }
 
 pub fn min_isr_fits_the_factor() -> Rule {
-    Rule::new(
-        "self.?topicDefaults.?minInSyncReplicas.orValue(1) <= \
-         self.?topicDefaults.?replicationFactor.orValue(self.replicas < 3 ? self.replicas : 3)",
-    )
-    .field_path(".topicDefaults.minInSyncReplicas")
-    .message(
-        "topicDefaults.minInSyncReplicas cannot be above topicDefaults.replicationFactor, \
+    let min_isr = field_or("self", "topicDefaults.minInSyncReplicas", "1");
+    let default_factor = "(self.replicas < 3 ? self.replicas : 3)";
+    let factor = field_or("self", "topicDefaults.replicationFactor", default_factor);
+    Rule::new(format!("{min_isr} <= {factor}"))
+        .field_path(".topicDefaults.minInSyncReplicas")
+        .message(
+            "topicDefaults.minInSyncReplicas cannot be above topicDefaults.replicationFactor, \
          which defaults to the lower of 3 and replicas",
-    )
-}
-
-fn is_set(spec: &str, parent: &str, field: &str) -> String {
-    format!("(has({spec}.{parent}) && has({spec}.{parent}.{field}))")
-}
-
-fn string_or(spec: &str, parent: &str, field: &str, default: &str) -> String {
-    format!("({} ? {spec}.{parent}.{field} : '{default}')", is_set(spec, parent, field))
+        )
 }
 
 fn storage_size(spec: &str) -> String {
-    let size = format!("{spec}.storage.size");
-    format!(
-        "(!{} ? quantity('{DEFAULT_STORAGE_SIZE}') : \
-         type({size}) == int ? quantity('0').add(int({size})) : quantity({size}))",
-        is_set(spec, "storage", "size")
-    )
+    let size = field_or(spec, "storage.size", &format!("'{DEFAULT_STORAGE_SIZE}'"));
+    format!("quantity(string({size}))")
 }
 
 pub fn storage_is_no_typo() -> Rule {
@@ -73,14 +63,14 @@ pub fn storage_never_shrinks() -> Rule {
 
 pub fn storage_class_is_immutable() -> Rule {
     // The empty name means "no class", so it cannot stand for "left out".
-    let class = |spec| string_or(spec, "storage", "className", "(default)");
+    let class = |spec| field_or(spec, "storage.className", "'(default)'");
     Rule::new(format!("{} == {}", class("self"), class("oldSelf")))
         .field_path(".storage.className")
         .message("storage.className cannot be changed")
 }
 
 pub fn topology_key_is_immutable() -> Rule {
-    let key = |spec| string_or(spec, "rack", "topologyKey", DEFAULT_TOPOLOGY_KEY);
+    let key = |spec| field_or(spec, "rack.topologyKey", &format!("'{DEFAULT_TOPOLOGY_KEY}'"));
     Rule::new(format!("{} == {}", key("self"), key("oldSelf")))
         .field_path(".rack.topologyKey")
         .message("rack.topologyKey cannot be changed")

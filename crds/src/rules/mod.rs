@@ -2,7 +2,6 @@
 //!
 //! A rule on an optional field is skipped when that field is absent from the old or the new
 //! object. So these rules sit on the spec or the root, which always exist, and fill in defaults.
-//! They read optional strings with `has()`: the API server cannot bound the cost of `orValue` there.
 
 pub mod cluster;
 pub mod topic;
@@ -10,6 +9,18 @@ pub mod topic;
 use kube::core::Rule;
 
 pub const TOPIC_NAME_PATTERN: &str = "^[a-zA-Z0-9._-]+$";
+
+/// CEL for whether `object` has the field at the dotted `path`.
+fn is_set(object: &str, path: &str) -> String {
+    let ends = path.match_indices('.').map(|(end, _)| end).chain([path.len()]);
+    let checks: Vec<_> = ends.map(|end| format!("has({object}.{})", &path[..end])).collect();
+    checks.join(" && ")
+}
+
+/// CEL for that field, or else `default`. The API server cannot bound the cost of `orValue`.
+fn field_or(object: &str, path: &str, default: &str) -> String {
+    format!("({} ? {object}.{path} : {default})", is_set(object, path))
+}
 
 pub fn cluster_ref_is_immutable() -> Rule {
     Rule::new("self.clusterRef.name == oldSelf.clusterRef.name")
@@ -20,7 +31,7 @@ pub fn cluster_ref_is_immutable() -> Rule {
 /// For a field of the spec that defaults to the resource's name. Spelling it out is no change.
 pub fn name_is_immutable(field: &str) -> Rule {
     let name = |object: &str| {
-        format!("(has({object}.spec.{field}) ? {object}.spec.{field} : {object}.metadata.name)")
+        field_or(&format!("{object}.spec"), field, &format!("{object}.metadata.name"))
     };
     Rule::new(format!("{} == {}", name("self"), name("oldSelf")))
         .field_path(format!(".spec.{field}"))

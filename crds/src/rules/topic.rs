@@ -2,6 +2,8 @@
 
 use kube::core::Rule;
 
+use super::field_or;
+
 /// Kubernetes allows four characters more than Kafka does.
 pub fn name_fits() -> Rule {
     Rule::new("has(self.spec.topicName) || size(self.metadata.name) <= 249")
@@ -10,7 +12,7 @@ pub fn name_fits() -> Rule {
 
 pub fn name_is_not_reserved() -> Rule {
     Rule::new(
-        "!(self.?topicName.orValue('') in ['.', '..', '__cluster_metadata', \
+        "!has(self.topicName) || !(self.topicName in ['.', '..', '__cluster_metadata', \
          '__consumer_offsets', '__share_group_state', '__transaction_state'])",
     )
     .field_path(".topicName")
@@ -20,8 +22,8 @@ pub fn name_is_not_reserved() -> Rule {
 /// Without a factor here, only the live cluster can tell.
 pub fn min_isr_fits_the_factor() -> Rule {
     Rule::new(
-        "!has(self.replicationFactor) || \
-         self.?minInSyncReplicas.orValue(1) <= self.replicationFactor",
+        "!has(self.replicationFactor) || !has(self.minInSyncReplicas) || \
+         self.minInSyncReplicas <= self.replicationFactor",
     )
     .field_path(".minInSyncReplicas")
     .message("minInSyncReplicas cannot be above replicationFactor")
@@ -29,7 +31,8 @@ pub fn min_isr_fits_the_factor() -> Rule {
 
 /// Removing the field would let a second edit lower it.
 pub fn partitions_never_shrink() -> Rule {
-    Rule::new("self.?partitions.orValue(0) >= oldSelf.?partitions.orValue(0)")
+    let partitions = |spec| field_or(spec, "partitions", "0");
+    Rule::new(format!("{} >= {}", partitions("self"), partitions("oldSelf")))
         .field_path(".partitions")
         .message("partitions cannot be lowered or removed")
 }
