@@ -1,1 +1,62 @@
 //! The Klamm operator.
+//!
+//! Each kind has a controller whose passes observe, plan and act. Planners are pure functions, and
+//! all progress is kept in Kubernetes and Kafka, so the operator may be stopped at any point.
+
+mod backoff;
+mod cluster;
+mod cluster_ref;
+mod context;
+mod error;
+mod group;
+mod health;
+mod leader;
+mod options;
+mod report;
+mod runner;
+mod topic;
+
+use std::{pin::pin, sync::Arc};
+
+use anyhow::Context as _;
+use futures::future;
+use kube::Client;
+use tracing::info;
+
+pub use crate::options::Options;
+use crate::{context::Context, health::Health, leader::Election};
+
+/// Runs the operator until `stop`. Fails if it cannot start, or loses its leadership.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let mut stop = pin!(stop);
+    let health = Health::serve(options.health_port).await?;
+    let client = Client::try_default().await.context("cannot find a Kubernetes API server")?;
+    let mut election = tokio::select! {
+        election = Election::join(client.clone(), &options) => election?,
+        () = &mut stop => return Ok(()),
+    };
+    // A standby is ready too: otherwise a rolling update would wait for it for ever.
+    health.set_ready();
+
+    let context = Arc::new(Context::new(client, options));
+    let outcome = tokio::select! {
+        lost = election.while_leading(run_controllers(&context)) => Err(lost),
+        () = &mut stop => Ok(()),
+    };
+    info!("stopping");
+    election.leave().await;
+    outcome
+}
+
+/// Dropping this future cancels every pass that is under way.
+async fn run_controllers(context: &Arc<Context>) {
+    let scope = |namespace: Option<&str>| {
+        info!(namespace = namespace.unwrap_or("(all)"), "watching");
+        future::join3(
+            cluster::controller(Arc::clone(context), namespace),
+            topic::controller(Arc::clone(context), namespace),
+            group::controller(Arc::clone(context), namespace),
+        )
+    };
+    future::join_all(context.options.scopes().into_iter().map(scope)).await;
+}

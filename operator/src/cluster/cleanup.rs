@@ -1,0 +1,40 @@
+//! Deletes a cluster's data, under `storage.deleteClaims`.
+//!
+//! A finalizer does this, not owner references: only the spec at the moment of deletion may
+//! decide, even if the operator was down when it last changed.
+
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{ConfigMap, PersistentVolumeClaim},
+};
+use klamm_crds::KafkaCluster;
+use kube::api::ListParams;
+
+use super::{act::delete, names::Names};
+use crate::{
+    context::Context,
+    error::{Result, WhileTrying},
+    runner::Watched,
+};
+
+pub const FINALIZER: &str = "klamm.dev/delete-claims";
+
+/// Returns whether it is done. Only objects that bear this cluster's labels are touched.
+pub async fn delete_data(context: &Context, cluster: &KafkaCluster) -> Result<bool> {
+    // A set would make a claim again, and a claim without the identity would block a new cluster.
+    Ok(delete_all::<StatefulSet>(context, cluster).await?
+        && delete_all::<PersistentVolumeClaim>(context, cluster).await?
+        && delete_all::<ConfigMap>(context, cluster).await?)
+}
+
+/// Returns whether there was nothing left to delete. What is terminating will go by itself.
+async fn delete_all<K: Watched>(context: &Context, cluster: &KafkaCluster) -> Result<bool> {
+    let ours = ListParams::default().labels(&Names::of(cluster).selector_text());
+    let listed = context.api::<K>(cluster).list(&ours).await;
+    let mut remaining = listed.trying_to(format!("list {}", K::plural(&())))?.items;
+    remaining.retain(|object| object.meta().deletion_timestamp.is_none());
+    for object in &remaining {
+        delete(context, object).await?;
+    }
+    Ok(remaining.is_empty())
+}

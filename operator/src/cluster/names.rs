@@ -1,0 +1,133 @@
+//! The names, labels and addresses of a cluster's objects. Running clusters depend on all of them.
+
+use std::collections::BTreeMap;
+
+use klamm_crds::{CLUSTER_LABEL, KafkaCluster, ZONE_LABEL};
+use kube::{ResourceExt, api::ObjectMeta};
+
+use crate::context::OPERATOR;
+
+pub const CLIENT_PORT: u16 = 9092;
+pub const INTERNAL_PORT: u16 = 9091;
+pub const CONTROLLER_PORT: u16 = 9093;
+pub const METRICS_PORT: u16 = 9404;
+
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+/// The name of the claim template, and so the start of each claim's name.
+pub const DATA_VOLUME: &str = "data";
+
+/// A pod's revision label is its set's name and 11 more characters, and may have 63.
+const MAX_SET_NAME: usize = 52;
+
+pub struct Names {
+    pub cluster: String,
+    pub namespace: String,
+}
+
+impl Names {
+    pub fn of(cluster: &KafkaCluster) -> Self {
+        Self { cluster: cluster.name_any(), namespace: cluster.namespace().unwrap_or_default() }
+    }
+
+    pub fn identity(&self) -> String {
+        format!("{}-identity", self.cluster)
+    }
+
+    pub fn config(&self) -> String {
+        format!("{}-config", self.cluster)
+    }
+
+    pub fn bootstrap_service(&self) -> String {
+        format!("{}-bootstrap", self.cluster)
+    }
+
+    /// The headless Service and the disruption budget.
+    pub fn brokers(&self) -> String {
+        format!("{}-brokers", self.cluster)
+    }
+
+    /// Addresses end in `.svc`, which a pod's search path completes under any cluster domain.
+    pub fn bootstrap_servers(&self) -> String {
+        format!("{}.{}.svc:{CLIENT_PORT}", self.bootstrap_service(), self.namespace)
+    }
+
+    /// Resolves to every broker. Each pod has its own name below it.
+    pub fn brokers_host(&self) -> String {
+        format!("{}.{}.svc", self.brokers(), self.namespace)
+    }
+
+    /// A zone's name may be long, or hold characters that an object's name may not.
+    pub fn stateful_set(&self, zone: Option<&str>) -> String {
+        let zone = zone.unwrap_or("broker");
+        let plain = format!("{}-{zone}", self.cluster);
+        let safe = plain.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        if safe == plain && safe.len() <= MAX_SET_NAME {
+            return plain;
+        }
+        let suffix = &fingerprint(zone)[..6];
+        let start: String = safe.chars().take(MAX_SET_NAME - suffix.len() - 1).collect();
+        format!("{}-{suffix}", start.trim_end_matches('-'))
+    }
+
+    /// Old pods keep old labels, so only labels that never change may select.
+    pub fn selector(&self, zone: Option<&str>) -> BTreeMap<&'static str, String> {
+        let mut labels = BTreeMap::from([
+            (CLUSTER_LABEL, self.cluster.clone()),
+            (MANAGED_BY_LABEL, OPERATOR.to_owned()),
+        ]);
+        labels.extend(zone.map(|zone| (ZONE_LABEL, zone.to_owned())));
+        labels
+    }
+
+    pub fn selector_text(&self) -> String {
+        format!("{MANAGED_BY_LABEL}={OPERATOR},{CLUSTER_LABEL}={}", self.cluster)
+    }
+
+    pub fn labels(&self, zone: Option<&str>) -> BTreeMap<&'static str, String> {
+        let mut labels = self.selector(zone);
+        labels.insert("app.kubernetes.io/name", "klamm".to_owned());
+        labels.insert("app.kubernetes.io/instance", self.cluster.clone());
+        labels.insert("app.kubernetes.io/component", "broker".to_owned());
+        labels
+    }
+
+    pub fn has_our_label(&self, object: &ObjectMeta) -> bool {
+        object.labels.as_ref().and_then(|labels| labels.get(CLUSTER_LABEL)) == Some(&self.cluster)
+    }
+}
+
+/// Sixteen hex digits that are the same in every version of the operator.
+pub fn fingerprint(text: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    digest.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn any_zone_gives_a_valid_and_distinct_set_name() {
+        let (long, longer) = ("z".repeat(62), "z".repeat(63));
+        let zones = ["zone-a", "Zone-A", "zone.a", "zone_a", "1", &long, &longer];
+        for cluster in ["main".to_owned(), "c".repeat(40)] {
+            let names = Names { cluster, namespace: "ns".into() };
+            let sets = BTreeSet::from(zones.map(|zone| names.stateful_set(Some(zone))));
+            assert_eq!(sets.len(), zones.len());
+            for set in sets {
+                let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+                assert!(
+                    set.len() <= 52 && set.chars().all(allowed) && !set.ends_with('-'),
+                    "{set}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn the_fingerprint_is_the_start_of_sha256() {
+        assert_eq!(fingerprint("abc"), "ba7816bf8f01cfea");
+    }
+}

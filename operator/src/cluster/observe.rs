@@ -1,0 +1,97 @@
+//! Reads a cluster from Kubernetes and from its brokers.
+//!
+//! Watches only say when to look. The reads are live, so no decision rests on a stale cache.
+
+use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod};
+use klamm_client::SettingScope;
+use klamm_crds::KafkaCluster;
+use kube::{
+    Api, ResourceExt,
+    api::{DynamicObject, ListParams},
+};
+
+use super::{
+    child::Kind, identity::Identity, names::Names, observed::Observed, pods, settings::Accepted,
+};
+use crate::{
+    context::Context,
+    error::{Result, WhileTrying},
+    report::Problem,
+};
+
+pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<Observed> {
+    let names = Names::of(cluster);
+    let record = context.api::<ConfigMap>(cluster).get_opt(&names.identity()).await;
+    let mut observed =
+        Observed { record: record.trying_to("read the identity")?, ..Observed::default() };
+    let identity = observed.identity(&names).ok().flatten();
+
+    let sets = identity.iter().flat_map(|identity| &identity.zones);
+    let sets = sets.map(|zone| (Kind::StatefulSet, zone.stateful_set.clone()));
+    let others = [
+        (Kind::ConfigMap, names.config()),
+        (Kind::Service, names.bootstrap_service()),
+        (Kind::Service, names.brokers()),
+        (Kind::PodDisruptionBudget, names.brokers()),
+    ];
+    let children = sets.chain(others).map(|(kind, name)| async move {
+        let found = child_api(context, cluster, kind).get_opt(&name).await;
+        let found = found.trying_to(format!("read {kind:?} {name}"));
+        found.map(|found| Some(((kind, name), found?)))
+    });
+    let children = try_join_all(children.collect::<Vec<_>>()).await?;
+    observed.children = children.into_iter().flatten().collect();
+
+    let ours = ListParams::default().labels(&names.selector_text());
+    let pods = context.api::<Pod>(cluster).list(&ours).await.trying_to("list pods")?;
+    observed.pods = pods.into_iter().map(|pod| (pod.name_any(), pod)).collect();
+    observed.claims = claims(context, cluster, &ours, identity.as_ref()).await?;
+
+    let is_new = observed.claims.is_empty() && observed.stateful_sets().next().is_none();
+    if is_new && cluster.spec.rack.zones.is_empty() {
+        let nodes = Api::<Node>::all(context.client.clone()).list(&ListParams::default()).await;
+        let nodes = nodes.trying_to("list nodes");
+        observed.nodes = nodes.map(|nodes| nodes.items).map_err(|error| error.to_string());
+    }
+    if observed.pods.values().any(pods::is_ready) {
+        ask_brokers(context, cluster, &mut observed).await;
+    }
+    Ok(observed)
+}
+
+pub fn child_api(context: &Context, cluster: &KafkaCluster, kind: Kind) -> Api<DynamicObject> {
+    let namespace = cluster.namespace().unwrap_or_default();
+    Api::namespaced_with(context.client.clone(), &namespace, &kind.resource())
+}
+
+/// Restored claims may lack their labels, so finding none by label proves nothing.
+async fn claims(
+    context: &Context,
+    cluster: &KafkaCluster,
+    ours: &ListParams,
+    identity: Option<&Identity>,
+) -> Result<Vec<PersistentVolumeClaim>> {
+    let api = context.api::<PersistentVolumeClaim>(cluster);
+    let mut claims = api.list(ours).await.trying_to("list claims")?.items;
+    if let Some(identity) = identity.filter(|_| claims.is_empty()) {
+        let names: Vec<_> = identity.brokers().map(|broker| broker.claim()).collect();
+        claims = api.list(&ListParams::default()).await.trying_to("list claims")?.items;
+        claims.retain(|claim| names.contains(&claim.name_any()));
+    }
+    Ok(claims)
+}
+
+async fn ask_brokers(context: &Context, cluster: &KafkaCluster, observed: &mut Observed) {
+    let admin = match context.admin(cluster) {
+        Ok(admin) => admin,
+        Err(problem) => return observed.brokers = Some(Err(problem)),
+    };
+    let description = admin.describe_cluster().await;
+    let unchecked = Accepted::unchecked(cluster, observed);
+    if let Some(settings) = unchecked.filter(|_| description.is_ok()) {
+        let verdicts = admin.validate_settings(SettingScope::Broker, &settings).await;
+        observed.verdicts = Some(verdicts.map_err(|error| Problem::from_kafka(&error)));
+    }
+    observed.brokers = Some(description.map_err(|error| Problem::from_kafka(&error)));
+}

@@ -1,0 +1,111 @@
+//! The brokers' `server.properties`.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+use klamm_crds::KafkaCluster;
+
+use super::{
+    identity::Identity,
+    names::{CLIENT_PORT, CONTROLLER_PORT, INTERNAL_PORT, METRICS_PORT, Names},
+};
+
+pub const PROPERTIES_KEY: &str = "server.properties";
+pub const DATA_MOUNT: &str = "/var/lib/klamm";
+
+const RACK_AWARE_SELECTOR: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
+const LISTENERS: [(&str, u16); 3] =
+    [("CLIENT", CLIENT_PORT), ("INTERNAL", INTERNAL_PORT), ("CONTROLLER", CONTROLLER_PORT)];
+
+pub type Properties = BTreeMap<String, String>;
+
+/// Every listener at `host`.
+pub fn listeners(host: &str) -> String {
+    LISTENERS.map(|(name, port)| format!("{name}://{host}:{port}")).join(",")
+}
+
+/// The settings that a running broker must restart to follow.
+pub fn behaviour(cluster: &KafkaCluster, identity: &Identity, config: &Properties) -> Properties {
+    let (defaults, brokers) = (&cluster.spec.topic_defaults, identity.broker_count());
+    let factor = defaults.replication_factor(brokers).to_string();
+    let protocols = LISTENERS.map(|(name, _)| format!("{name}:PLAINTEXT")).join(",");
+    let mut properties = Properties::new();
+    if !identity.zone_names().is_empty() {
+        properties.insert("replica.selector.class".into(), RACK_AWARE_SELECTOR.into());
+    }
+    properties.extend(config.clone());
+    properties.extend(owned([
+        ("process.roles", "broker,controller".into()),
+        ("listeners", listeners("")),
+        ("listener.security.protocol.map", protocols),
+        ("inter.broker.listener.name", "INTERNAL".into()),
+        ("controller.listener.names", "CONTROLLER".into()),
+        ("log.dirs", format!("{DATA_MOUNT}/data")),
+        ("metrics.listener", format!(":{METRICS_PORT}")),
+        ("default.replication.factor", factor.clone()),
+        ("offsets.topic.replication.factor", factor),
+        ("min.insync.replicas", defaults.min_in_sync_replicas(brokers).to_string()),
+    ]));
+    properties
+}
+
+/// The settings that tell a starting broker which cluster to join. They restart nothing.
+pub fn membership(names: &Names, identity: &Identity) -> Properties {
+    let host = names.brokers_host();
+    let voters = identity.voters();
+    let voters = voters.map(|voter| format!("{}@{}.{host}:{CONTROLLER_PORT}", voter.id, voter.pod));
+    let mut properties: Properties = owned([
+        ("controller.quorum.voters", voters.collect::<Vec<_>>().join(",")),
+        ("controller.quorum.bootstrap.servers", format!("{host}:{CONTROLLER_PORT}")),
+        ("cluster.formation.enable", identity.formed.is_none().to_string()),
+    ])
+    .collect();
+    properties.extend(identity.cluster_id().map(|id| ("cluster.id".into(), id.into())));
+    properties
+}
+
+fn owned<const N: usize>(entries: [(&str, String); N]) -> impl Iterator<Item = (String, String)> {
+    entries.into_iter().map(|(name, value)| (name.to_owned(), value))
+}
+
+/// Names need no escaping: `Settings::to_text` lets only plain ones through.
+pub fn render(properties: &Properties) -> String {
+    properties.iter().map(|(name, value)| format!("{name}={}\n", escape(value))).collect()
+}
+
+/// Escapes for Java's properties format, so that a value can never end or continue its line.
+fn escape(value: &str) -> String {
+    let mut escaped = String::new();
+    for (position, character) in value.char_indices() {
+        match character {
+            '\\' => escaped.push_str("\\\\"),
+            ' ' if position == 0 => escaped.push_str("\\ "),
+            ' '..='~' => escaped.push(character),
+            _ => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    // Writing to a string cannot fail.
+                    let _ = write!(escaped, "\\u{unit:04X}");
+                }
+            }
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_stays_a_value() {
+        for (value, escaped) in [
+            ("a=b:c #d", "a=b:c #d"),
+            ("1\nnode.id=7", r"1\u000Anode.id=7"),
+            ("1\r", r"1\u000D"),
+            (r"ends in \", r"ends in \\"),
+            ("  two", r"\  two"),
+            ("é😀", r"\u00E9\uD83D\uDE00"),
+        ] {
+            assert_eq!(escape(value), escaped);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The StatefulSet of one zone.
+
+use klamm_crds::{KafkaCluster, Resources};
+use serde_json::{Value, json};
+
+use super::{
+    child::{Child, Kind},
+    identity::Zone,
+    names::{CLIENT_PORT, CONTROLLER_PORT, DATA_VOLUME, INTERNAL_PORT, METRICS_PORT, Names},
+    observed::Observed,
+    properties::{DATA_MOUNT, PROPERTIES_KEY, listeners},
+};
+
+pub const CONTAINER: &str = "broker";
+
+const CONFIG_MOUNT: &str = "/etc/klamm";
+const USER_ID: i64 = 10001;
+
+/// What every zone's pods have in common.
+pub struct Template<'a> {
+    pub cluster: &'a KafkaCluster,
+    pub topology_key: &'a str,
+    pub image: &'a str,
+    pub default_pull_policy: &'a str,
+    /// Of the settings that need a restart. It makes a changed file a new revision.
+    pub settings_fingerprint: String,
+}
+
+impl Template<'_> {
+    pub fn stateful_set(&self, zone: &Zone, observed: &Observed) -> Child {
+        let names = Names::of(self.cluster);
+        let zone_name = zone.name.as_deref();
+        let live = observed.child(Kind::StatefulSet, &zone.stateful_set);
+        let body = json!({"spec": {
+            "replicas": zone.brokers,
+            // So a pod's ordinal is its node id.
+            "ordinals": {"start": zone.first_node_id},
+            "serviceName": names.brokers(),
+            // Brokers need each other to become ready, and only the operator may restart one.
+            "podManagementPolicy": "Parallel",
+            "updateStrategy": {"type": "OnDelete"},
+            "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
+            "selector": {"matchLabels": names.selector(zone_name)},
+            "template": {
+                "metadata": {
+                    "labels": names.labels(zone_name),
+                    "annotations": {"klamm.dev/settings": self.settings_fingerprint},
+                },
+                "spec": self.pod(&names, zone_name),
+            },
+            "volumeClaimTemplates": [self.claim(live.map(|set| &set.data))],
+        }});
+        Child::new(self.cluster, Kind::StatefulSet, zone.stateful_set.clone(), zone_name, body)
+    }
+
+    /// A claim template is immutable, so a live set keeps its own.
+    fn claim(&self, live_set: Option<&Value>) -> Value {
+        let storage = &self.cluster.spec.storage;
+        let (size, class) = match live_set
+            .map(|set| &set["spec"]["volumeClaimTemplates"][0]["spec"])
+        {
+            Some(live) => {
+                (live["resources"]["requests"]["storage"].clone(), live["storageClassName"].clone())
+            }
+            None => (json!(storage.size()), json!(storage.class_name)),
+        };
+        // Spelling out what the API server would add keeps a repeated apply from being a change.
+        json!({
+            "apiVersion": "v1",
+            "kind": "PersistentVolumeClaim",
+            "metadata": {"name": DATA_VOLUME},
+            "spec": {
+                "accessModes": ["ReadWriteOnce"],
+                "volumeMode": "Filesystem",
+                "storageClassName": class,
+                "resources": {"requests": {"storage": size}},
+            },
+        })
+    }
+
+    fn pod(&self, names: &Names, zone: Option<&str>) -> Value {
+        let in_zone = zone.map(|zone| {
+            let term = json!({"key": self.topology_key, "operator": "In", "values": [zone]});
+            json!({"requiredDuringSchedulingIgnoredDuringExecution": {
+                "nodeSelectorTerms": [{"matchExpressions": [term]}],
+            }})
+        });
+        let apart = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{
+            "weight": 100,
+            "podAffinityTerm": {
+                "topologyKey": "kubernetes.io/hostname",
+                "labelSelector": {"matchLabels": names.selector(None)},
+            },
+        }]});
+        json!({
+            "affinity": {"nodeAffinity": in_zone, "podAntiAffinity": apart},
+            "automountServiceAccountToken": false,
+            // A Service named "kafka" would put KAFKA_PORT among the broker's settings.
+            "enableServiceLinks": false,
+            "imagePullSecrets": self.cluster.spec.image_pull_secrets,
+            "securityContext": {
+                "runAsNonRoot": true,
+                "runAsUser": USER_ID,
+                "runAsGroup": USER_ID,
+                "fsGroup": USER_ID,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "terminationGracePeriodSeconds": 30,
+            "containers": [self.container(names, zone)],
+            "volumes": [{"name": "config", "configMap": {"name": names.config()}}],
+        })
+    }
+
+    fn container(&self, names: &Names, zone: Option<&str>) -> Value {
+        let spec = &self.cluster.spec;
+        let pull_policy = spec.image_pull_policy.map(|policy| json!(policy));
+        let probe = |path: &str, period: u32, failures: u32| {
+            json!({
+                "httpGet": {"path": path, "port": "metrics"},
+                "periodSeconds": period,
+                "timeoutSeconds": 5,
+                "failureThreshold": failures,
+            })
+        };
+        json!({
+            "name": CONTAINER,
+            "image": self.image,
+            "imagePullPolicy": pull_policy.unwrap_or_else(|| json!(self.default_pull_policy)),
+            "command": ["klamm", "broker", "--config", format!("{CONFIG_MOUNT}/{PROPERTIES_KEY}")],
+            "env": environment(names, zone),
+            "ports": [
+                {"name": "client", "containerPort": CLIENT_PORT},
+                {"name": "internal", "containerPort": INTERNAL_PORT},
+                {"name": "controller", "containerPort": CONTROLLER_PORT},
+                {"name": "metrics", "containerPort": METRICS_PORT},
+            ],
+            // Recovering a log takes as long as it takes, and a restart would only begin it again.
+            "startupProbe": probe("/healthz", 1, 1_000_000),
+            "livenessProbe": probe("/healthz", 10, 12),
+            "readinessProbe": probe("/readyz", 2, 3),
+            "resources": spec.resources.clone().unwrap_or_else(default_resources),
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": [
+                {"name": DATA_VOLUME, "mountPath": DATA_MOUNT},
+                {"name": "config", "mountPath": CONFIG_MOUNT, "readOnly": true},
+            ],
+        })
+    }
+}
+
+fn environment(names: &Names, zone: Option<&str>) -> Vec<Value> {
+    let field = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
+    let host = format!("$(POD_NAME).{}", names.brokers_host());
+    let mut variables = vec![
+        field("POD_NAME", "metadata.name"),
+        field("KAFKA_NODE_ID", "metadata.labels['apps.kubernetes.io/pod-index']"),
+        json!({"name": "KAFKA_ADVERTISED_LISTENERS", "value": listeners(&host)}),
+    ];
+    variables.extend(zone.map(|zone| json!({"name": "KAFKA_BROKER_RACK", "value": zone})));
+    variables
+}
+
+fn default_resources() -> Resources {
+    let requests = [("cpu".into(), "100m".into()), ("memory".into(), "256Mi".into())];
+    Resources { requests: requests.into(), ..Resources::default() }
+}

@@ -1,0 +1,8 @@
+//! Scenarios for the planner, played against a model of Kubernetes and the brokers.
+
+mod config;
+mod identity;
+mod objects;
+mod pods;
+mod scaling;
+mod world;

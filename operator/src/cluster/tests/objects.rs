@@ -1,0 +1,107 @@
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{ConfigMap, Service},
+    policy::v1::PodDisruptionBudget,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::world::{World, parse};
+use crate::cluster::{child::Kind, plan::Step};
+
+fn full_spec() -> Value {
+    json!({
+        "replicas": 3,
+        "imagePullPolicy": "Never",
+        "imagePullSecrets": [{"name": "registry"}],
+        "resources": {"limits": {"memory": "1Gi"}},
+        "storage": {"size": "5Gi", "className": "fast"},
+    })
+}
+
+fn through<K: Serialize + DeserializeOwned>(manifest: &Value) -> Value {
+    serde_json::to_value(parse::<K>(manifest.clone())).unwrap()
+}
+
+#[test]
+fn every_field_that_is_applied_is_one_that_kubernetes_knows() {
+    let mut applied = 0;
+    for step in World::new(full_spec()).settle() {
+        let Step::Apply(child) = step else { continue };
+        let understood = match child.kind {
+            Kind::ConfigMap => through::<ConfigMap>(&child.manifest),
+            Kind::Service => through::<Service>(&child.manifest),
+            Kind::PodDisruptionBudget => through::<PodDisruptionBudget>(&child.manifest),
+            Kind::StatefulSet => through::<StatefulSet>(&child.manifest),
+        };
+        assert_eq!(understood, child.manifest);
+        applied += 1;
+    }
+    assert_eq!(applied, 7);
+}
+
+#[test]
+fn a_zones_set_follows_the_spec_and_avoids_the_known_traps() {
+    let world = World::running(full_spec());
+    let set = &world.child(Kind::StatefulSet, "main-b")["spec"];
+    let pod = &set["template"]["spec"];
+    let broker = &pod["containers"][0];
+    let zone =
+        "/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchExpressions";
+    assert_eq!(pod["affinity"]["nodeAffinity"].pointer(zone).unwrap()[0]["values"], json!(["b"]));
+    assert_eq!(broker["env"][3], json!({"name": "KAFKA_BROKER_RACK", "value": "b"}));
+    assert_eq!(set["ordinals"]["start"], 1000);
+    assert_eq!(broker["imagePullPolicy"], "Never");
+    assert_eq!(broker["resources"], full_spec()["resources"]);
+    assert_eq!(pod["imagePullSecrets"], full_spec()["imagePullSecrets"]);
+    assert_eq!(set["volumeClaimTemplates"][0]["spec"]["storageClassName"], "fast");
+
+    assert_eq!(set["updateStrategy"]["type"], "OnDelete");
+    assert_eq!(set["persistentVolumeClaimRetentionPolicy"]["whenDeleted"], "Retain");
+    assert_eq!(pod["enableServiceLinks"], false);
+    assert_eq!(
+        set["selector"]["matchLabels"],
+        json!({
+            "app.kubernetes.io/managed-by": "klamm-operator",
+            "klamm.dev/cluster": "main",
+            "klamm.dev/zone": "b",
+        })
+    );
+}
+
+#[test]
+fn brokers_find_each_other_before_they_are_ready_but_clients_do_not() {
+    let world = World::running(json!({"replicas": 3}));
+    let publishes = |name| &world.child(Kind::Service, name)["spec"]["publishNotReadyAddresses"];
+    assert_eq!(publishes("main-brokers"), true);
+    assert!(publishes("main-bootstrap").is_null());
+}
+
+#[test]
+fn the_budget_allows_one_eviction_at_any_size() {
+    let mut world = World::running(json!({"replicas": 3}));
+    world.edit(json!({"replicas": 9}));
+    assert_eq!(world.child(Kind::PodDisruptionBudget, "main-brokers")["spec"]["maxUnavailable"], 1);
+}
+
+#[test]
+fn only_an_object_that_was_edited_or_deleted_is_written_again() {
+    let mut world = World::running(json!({"replicas": 3}));
+    let events = world.events.len();
+    assert_eq!(world.settle(), []);
+    assert_eq!(world.events.len(), events);
+
+    world.observed.children.remove(&(Kind::Service, "main-bootstrap".into()));
+    let budget = (Kind::PodDisruptionBudget, "main-brokers".into());
+    world.observed.children.get_mut(&budget).unwrap().data["spec"]["maxUnavailable"] = json!(3);
+    let steps = world.settle();
+    assert!(matches!(&steps[..], [Step::Apply(first), Step::Apply(second)]
+        if first.name == "main-bootstrap" && second.kind == Kind::PodDisruptionBudget));
+}
+
+#[test]
+fn a_field_that_leaves_the_spec_leaves_the_set() {
+    let mut world = World::running(json!({"replicas": 1, "imagePullSecrets": [{"name": "old"}]}));
+    world.edit(json!({"replicas": 1}));
+    assert_eq!(world.template("main-a")["spec"]["imagePullSecrets"], json!([]));
+}

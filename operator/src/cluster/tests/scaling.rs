@@ -1,0 +1,124 @@
+use proptest::{
+    collection::vec,
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+use serde_json::json;
+
+use super::world::{World, crashing, replaced};
+use crate::cluster::{child::Kind, pods};
+
+#[test]
+fn scale_out_fills_the_emptiest_zone_and_restarts_nothing() {
+    let mut world = World::running(json!({"replicas": 4}));
+    let template = world.template("main-b");
+    assert_eq!(replaced(&world.edit(json!({"replicas": 5}))), [""; 0]);
+    world.assert_not_ready("Starting", "main-b-1001");
+    world.start_all();
+    assert_eq!((world.reason(), world.template("main-b")), ("Running", template));
+}
+
+#[test]
+fn a_zone_gets_its_set_with_its_first_broker() {
+    let mut world = World::running(json!({"replicas": 1}));
+    assert_eq!(world.observed.stateful_sets().count(), 1);
+    world.edit(json!({"replicas": 3}));
+    assert_eq!(world.pod_names(), ["main-a-0", "main-b-1000", "main-c-2000"]);
+    assert_eq!(world.identity().first_voters, [0]);
+}
+
+#[test]
+fn an_edit_that_needs_data_to_move_is_reported_and_removes_nothing() {
+    let original = json!({"replicas": 3, "storage": {"size": "1Gi"}});
+    for (spec, reason, words) in [
+        (json!({"replicas": 1}), "ScaleInNotSupported", "Set spec.replicas to 3"),
+        (
+            json!({"replicas": 3, "rack": {"zones": ["a", "b"]}}),
+            "ZoneChangeNotSupported",
+            "a, b, c",
+        ),
+        (
+            json!({"replicas": 4, "rack": {"zones": ["a", "b", "c", "d"]}}),
+            "ZoneChangeNotSupported",
+            "No broker is added",
+        ),
+        (json!({"replicas": 3, "rack": {"topologyKey": "k"}}), "ZoneChangeNotSupported", "label"),
+        (
+            json!({"replicas": 3, "storage": {"size": "2Gi"}}),
+            "StorageGrowthNotSupported",
+            "data-main-a-0",
+        ),
+        (json!({"replicas": 3, "storage": {"className": "ssd"}}), "StorageClassMismatch", "ssd"),
+    ] {
+        let mut world = World::running(original.clone());
+        assert_eq!(world.edit(spec), []);
+        world.assert_not_ready(reason, words);
+        assert_eq!(world.condition("Available").status, "True");
+        world.edit(original.clone());
+        assert_eq!(world.reason(), "Running");
+    }
+}
+
+#[test]
+fn spelling_out_what_holds_already_is_no_edit() {
+    let mut world = World::running(json!({"replicas": 3}));
+    let rack = json!({"zones": ["c", "b", "a"]});
+    assert_eq!(
+        world.edit(json!({"replicas": 3, "rack": rack, "storage": {"size": "10240Mi"}})),
+        []
+    );
+    assert_eq!(world.reason(), "Running");
+}
+
+#[test]
+fn a_cluster_that_is_made_again_smaller_strands_no_disk() {
+    let mut world = World::running(json!({"replicas": 4}));
+    world.recreate(json!({"replicas": 3}));
+    world.settle();
+    assert_eq!(world.pod_names().len(), 4);
+    world.assert_not_ready("ScaleInNotSupported", "4 brokers");
+}
+
+#[test]
+fn a_set_that_was_scaled_by_hand_is_never_shrunk() {
+    for (by_hand, kept) in [(0, 1), (2, 2)] {
+        let mut world = World::running(json!({"replicas": 3}));
+        let set = world.observed.children.get_mut(&(Kind::StatefulSet, "main-b".into())).unwrap();
+        set.data["spec"]["replicas"] = json!(by_hand);
+        world.settle();
+        assert_eq!(world.child(Kind::StatefulSet, "main-b")["spec"]["replicas"], kept);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn no_edits_or_crashes_stop_a_running_broker_or_unbalance_the_zones(
+        turns in vec((1..8i32, 0..3, 0..3, any::<prop::sample::Index>()), 1..6)
+    ) {
+        let mut world = World::running(json!({"replicas": 2}));
+        let mut most = 2;
+        for (replicas, image, setting, victim) in turns {
+            world.set_pod(victim.get::<String>(&world.pod_names()), crashing("error"));
+            let mut running = world.observed.pods.clone();
+            running.retain(|_, pod| pods::is_ready(pod));
+
+            let image = format!("broker:{image}");
+            world.edit(json!({"replicas": replicas, "image": image, "config": {"a": setting}}));
+            most = replicas.max(most);
+
+            prop_assert!(running.iter().all(|(name, pod)| world.observed.pods[name] == *pod));
+            let identity = world.identity();
+            prop_assert_eq!(identity.broker_count(), most);
+            prop_assert!(identity.zones.iter().all(|zone| (zone.brokers * 3 - most).abs() < 3));
+            prop_assert_eq!(identity.first_voters, [0, 1000]);
+            world.start_all();
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Reads a topic from Kafka, and carries out its plan there.
+
+use klamm_client::{Admin, ConfigChange, ConfigResource, ConfigSource, Error, SettingScope};
+use klamm_crds::{KafkaCluster, Topic, TopicStatus};
+use klamm_wire::ErrorCode;
+
+use super::{
+    ownership::managed_id,
+    plan::{Live, Step, plan},
+};
+use crate::report::{Notice, Problem, count, list, settings_without_effect};
+
+pub struct Outcome {
+    /// The topic's id, partitions and replication factor.
+    pub facts: TopicStatus,
+    pub problems: Vec<Problem>,
+    /// What was changed in Kafka.
+    pub done: Vec<Notice>,
+    /// What is told only along with a new status, and so only once.
+    pub news: Vec<Notice>,
+}
+
+impl Outcome {
+    pub fn new(facts: TopicStatus, problems: Vec<Problem>) -> Self {
+        Self { facts, problems, done: Vec::new(), news: Vec::new() }
+    }
+
+    /// Keeps what is known, and above all the id, which a later deletion needs.
+    pub fn blocked(topic: &Topic, problem: Problem) -> Self {
+        Self::new(topic.status.clone().unwrap_or_default(), vec![problem])
+    }
+}
+
+/// `None` if the broker that answered was behind the controller, so that there is nothing to say.
+pub async fn converge(topic: &Topic, cluster: &KafkaCluster, admin: &Admin) -> Option<Outcome> {
+    let live = match observe(topic.topic_name(), admin).await {
+        Ok(live) => live,
+        Err(error) => return Some(Outcome::blocked(topic, Problem::from_kafka(&error))),
+    };
+    let plan = plan(topic, cluster, live.as_ref());
+    let mut outcome = Outcome::new(topic.status.clone().unwrap_or_default(), plan.problems);
+    if let Some(Live { description, .. }) = live.filter(|_| plan.manages) {
+        if managed_id(topic) != Some(description.id) {
+            let message = format!("Adopted the existing topic {}.", description.name);
+            outcome.news.push(Notice::normal("Adopted", message));
+        }
+        outcome.facts.topic_id = Some(description.id.to_string());
+        outcome.facts.partitions = Some(count(description.partitions.len()));
+        outcome.facts.replication_factor = Some(count(description.replication_factor()));
+    }
+
+    for step in &plan.steps {
+        match take(step, topic, admin, &mut outcome.facts).await {
+            Ok(notice) => outcome.done.push(notice),
+            Err(error) if error.code() == Some(ErrorCode::TOPIC_ALREADY_EXISTS) => return None,
+            Err(error) => outcome.problems.insert(0, refusal(&error)),
+        }
+    }
+
+    let before = topic.status.as_ref().map(|last| (last.observed_generation, &last.topic_id));
+    if before != Some((topic.metadata.generation, &outcome.facts.topic_id)) {
+        outcome.news.extend(warn_of_idle_settings(topic, admin).await);
+    }
+    Some(outcome)
+}
+
+async fn observe(name: &str, admin: &Admin) -> Result<Option<Live>, Error> {
+    let Some(description) = admin.describe_topic(name).await? else { return Ok(None) };
+    let settings = admin.describe_configs(&ConfigResource::Topic(name.to_owned())).await?;
+    let overrides = settings
+        .into_iter()
+        .filter(|setting| setting.source == ConfigSource::Topic)
+        .map(|setting| (setting.name, setting.value.unwrap_or_default()))
+        .collect();
+    Ok(Some(Live { description, overrides }))
+}
+
+async fn take(
+    step: &Step,
+    topic: &Topic,
+    admin: &Admin,
+    facts: &mut TopicStatus,
+) -> Result<Notice, Error> {
+    let name = topic.topic_name();
+    match step {
+        Step::Create(new) => {
+            let created = admin.create_topic(new).await?;
+            facts.partitions = Some(created.partitions);
+            facts.replication_factor = Some(created.replication_factor.into());
+            Ok(match facts.topic_id.replace(created.id.to_string()) {
+                None => Notice::normal("Created", format!("Created topic {name}.")),
+                Some(_) => Notice::warning(
+                    "Recreated",
+                    format!("Topic {name} had been deleted in Kafka. Created it again, empty."),
+                ),
+            })
+        }
+        Step::GrowTo(total) => {
+            admin.add_partitions(name, *total).await?;
+            facts.partitions = Some(*total);
+            Ok(Notice::normal("PartitionsAdded", format!("Topic {name} has {total} partitions.")))
+        }
+        Step::Configure(changes) => {
+            admin.alter_configs(&ConfigResource::Topic(name.to_owned()), changes).await?;
+            let changes = list(changes.iter().map(describe));
+            Ok(Notice::normal("ConfigApplied", format!("Topic {name}: {changes}.")))
+        }
+    }
+}
+
+fn describe(change: &ConfigChange) -> String {
+    match change {
+        ConfigChange::Set { name, value } => format!("set {name}={value}"),
+        ConfigChange::Delete { name } => format!("removed {name}"),
+        ConfigChange::Append { name, .. } | ConfigChange::Subtract { name, .. } => {
+            format!("changed {name}")
+        }
+    }
+}
+
+fn refusal(error: &Error) -> Problem {
+    let problem = Problem::from_kafka(error);
+    match error.code() {
+        Some(ErrorCode::INVALID_CONFIG) => Problem { reason: "InvalidConfig", ..problem },
+        Some(ErrorCode::INVALID_REPLICATION_FACTOR) => {
+            Problem { reason: "NotEnoughBrokers", ..problem }
+        }
+        _ => problem,
+    }
+}
+
+async fn warn_of_idle_settings(topic: &Topic, admin: &Admin) -> Option<Notice> {
+    let settings = topic.spec.config.to_text().ok().filter(|settings| !settings.is_empty())?;
+    match admin.validate_settings(SettingScope::Topic, &settings).await {
+        Ok(verdicts) => settings_without_effect(&verdicts),
+        Err(error) => Some(Notice::warning(
+            "ConfigNotChecked",
+            format!("Cannot tell whether every setting in spec.config has an effect: {error}"),
+        )),
+    }
+}

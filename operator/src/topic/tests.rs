@@ -1,0 +1,233 @@
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use klamm_client::{ConfigChange, NewTopic, PartitionDescription, TopicDescription};
+use klamm_crds::{KafkaCluster, KafkaClusterSpec, Topic, TopicStatus};
+use klamm_wire::{LeaderEpoch, NodeId, TopicId, Uuid};
+use serde_json::{Value, json};
+
+use super::{
+    ownership::{Deletion, conflict, deletion, is_rival},
+    plan::{Live, Plan, Step, plan, status},
+};
+use crate::cluster_ref::Referent;
+
+const ID: TopicId = TopicId(Uuid([7; 16]));
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn cluster(replicas: i32) -> KafkaCluster {
+    KafkaCluster::new("main", KafkaClusterSpec { replicas, ..Default::default() })
+}
+
+fn fresh(mut spec: Value) -> Topic {
+    spec["clusterRef"] = json!({"name": "main"});
+    Topic::new("payments", serde_json::from_value(spec).unwrap())
+}
+
+/// A resource that manages the topic that `live` describes.
+fn managing(spec: Value) -> Topic {
+    let status = TopicStatus { topic_id: Some(ID.to_string()), ..Default::default() };
+    Topic { status: Some(status), ..fresh(spec) }
+}
+
+/// Three partitions of two replicas.
+fn live(overrides: &[(&str, &str)]) -> Live {
+    let partition = |index| PartitionDescription {
+        index,
+        leader: Some(NodeId(0)),
+        leader_epoch: LeaderEpoch(0),
+        replicas: vec![NodeId(0), NodeId(1)],
+        isr: vec![NodeId(0), NodeId(1)],
+        offline: Vec::new(),
+    };
+    let partitions = (0..3).map(partition).collect();
+    Live {
+        description: TopicDescription {
+            name: "payments".into(),
+            id: ID,
+            internal: false,
+            partitions,
+        },
+        overrides: overrides.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+    }
+}
+
+fn against(topic: &Topic, live: &Live) -> Plan {
+    plan(topic, &cluster(3), Some(live))
+}
+
+fn reasons(plan: &Plan) -> Vec<&str> {
+    plan.problems.iter().map(|problem| problem.reason).collect()
+}
+
+fn set(name: &str, value: &str) -> ConfigChange {
+    ConfigChange::Set { name: name.into(), value: value.into() }
+}
+
+fn delete(name: &str) -> ConfigChange {
+    ConfigChange::Delete { name: name.into() }
+}
+
+#[test]
+fn a_missing_topic_is_created_whole_with_the_clusters_default_factor() {
+    let topic = fresh(json!({
+        "topicName": "Pay_ments", "partitions": 6, "minInSyncReplicas": 2,
+        "config": {"retention.ms": 86_400_000},
+    }));
+    let configs = [("min.insync.replicas", "2"), ("retention.ms", "86400000")];
+    let expected = NewTopic {
+        name: "Pay_ments".into(),
+        partitions: Some(6),
+        replication_factor: Some(3),
+        configs: configs.map(|(name, value)| (name.into(), value.into())).into(),
+    };
+    assert_eq!(plan(&topic, &cluster(5), None).steps, [Step::Create(expected)]);
+}
+
+#[test]
+fn a_topic_that_cannot_be_as_specified_is_not_created() {
+    for (spec, reason) in [
+        (json!({"replicationFactor": 3}), "NotEnoughBrokers"),
+        (json!({"minInSyncReplicas": 2}), "MinInSyncReplicasTooHigh"),
+        (json!({"config": {"retention": {"ms": 1}}}), "InvalidConfig"),
+    ] {
+        let plan = plan(&fresh(spec), &cluster(1), None);
+        assert_eq!((plan.steps.len(), reasons(&plan)), (0, vec![reason]));
+    }
+}
+
+#[test]
+fn an_existing_topic_is_brought_to_its_spec_as_far_as_is_possible() {
+    let configure = |change| vec![Step::Configure(vec![change])];
+    for (spec, steps, problems) in [
+        (json!({}), vec![], vec![]),
+        (json!({"partitions": 3, "replicationFactor": 2}), vec![], vec![]),
+        (json!({"partitions": 4}), vec![Step::GrowTo(4)], vec![]),
+        (json!({"partitions": 2}), vec![], vec!["TooManyPartitions"]),
+        (json!({"minInSyncReplicas": 2}), configure(set("min.insync.replicas", "2")), vec![]),
+        (
+            json!({"partitions": 4, "replicationFactor": 1}),
+            vec![Step::GrowTo(4)],
+            vec!["ReplicationFactorChangeNotSupported"],
+        ),
+    ] {
+        let plan = against(&fresh(spec.clone()), &live(&[]));
+        assert_eq!((&plan.steps, reasons(&plan), plan.manages), (&steps, problems, true), "{spec}");
+    }
+}
+
+#[test]
+fn min_isr_is_not_raised_above_the_copies_that_exist() {
+    let topic = managing(json!({"replicationFactor": 3, "minInSyncReplicas": 3}));
+    let plan = against(&topic, &live(&[("min.insync.replicas", "2")]));
+    assert_eq!(plan.steps, []);
+    assert_eq!(reasons(&plan), ["ReplicationFactorChangeNotSupported", "MinInSyncReplicasTooHigh"]);
+}
+
+#[test]
+fn undoing_drift_leaves_throttles_alone() {
+    let topic = managing(json!({"config": {"retention.ms": 1000}}));
+    let drifted = live(&[
+        ("retention.ms", "5"),
+        ("retention.bytes", "9"),
+        ("leader.replication.throttled.replicas", "0:1"),
+        ("follower.replication.throttled.replicas", "0:2"),
+    ]);
+    let changes = vec![set("retention.ms", "1000"), delete("retention.bytes")];
+    assert_eq!(against(&topic, &drifted).steps, [Step::Configure(changes)]);
+}
+
+#[test]
+fn another_spelling_is_no_drift() {
+    for (wanted, described, is_drift) in [
+        ("compact, delete", "compact,delete", false),
+        ("TRUE", "true", false),
+        ("0.50", "0.5", false),
+        ("1", "1.0", false),
+        ("9223372036854775806", "9223372036854775807", true),
+        ("compact", "compact,delete", true),
+    ] {
+        let plan = against(&managing(json!({"config": {"a": wanted}})), &live(&[("a", described)]));
+        assert_eq!(!plan.steps.is_empty(), is_drift, "{wanted} and {described}");
+    }
+}
+
+#[test]
+fn adoption_does_not_drop_a_retention_setting_that_the_spec_is_silent_on() {
+    let precious = live(&[("retention.ms", "-1"), ("segment.ms", "60000")]);
+    let plan = against(&fresh(json!({"partitions": 9})), &precious);
+    assert_eq!(
+        (plan.steps.len(), reasons(&plan), plan.manages),
+        (0, vec!["AdoptionUnsafe"], false)
+    );
+    assert!(plan.problems[0].message.contains("retention.ms=-1"));
+
+    let plan = against(&fresh(json!({"config": {"retention.ms": -1}})), &precious);
+    assert_eq!(plan.steps, [Step::Configure(vec![delete("segment.ms")])]);
+}
+
+#[test]
+fn a_partition_without_a_leader_is_named() {
+    let mut offline = live(&[]);
+    offline.description.partitions[1].leader = None;
+    let plan = against(&managing(json!({})), &offline);
+    assert_eq!(plan.problems[0].message, "These partitions have no leader: 1");
+}
+
+#[test]
+fn a_second_pass_yields_the_same_status_and_no_event() {
+    let mut topic = fresh(json!({}));
+    let (first, notice) = status(&topic, TopicStatus::default(), &[], at(1));
+    assert!(notice.is_some());
+    topic.status = Some(first.clone());
+    assert_eq!(status(&topic, TopicStatus::default(), &[], at(2)), (first, None));
+}
+
+#[test]
+fn of_two_resources_for_one_topic_the_older_wins_and_the_other_says_so() {
+    let named = |name: &str, second, mut topic: Topic| {
+        topic.metadata.name = Some(name.into());
+        topic.metadata.creation_timestamp = Some(Time(at(second)));
+        topic
+    };
+    let spec = || json!({"topicName": "t"});
+    for (winner, loser) in [
+        (named("z", 1, fresh(spec())), named("a", 2, managing(spec()))),
+        (named("z", 1, managing(spec())), named("a", 1, fresh(spec()))),
+        (named("a", 1, fresh(spec())), named("t", 1, fresh(json!({})))),
+    ] {
+        assert!(is_rival(&winner, &loser) && !is_rival(&winner, &winner));
+        assert_eq!(conflict(&winner, [&loser].into_iter()), None);
+        let message = conflict(&loser, [&winner].into_iter()).unwrap().message;
+        assert!(message.contains(&format!("resource {} manages", winner.metadata.name.unwrap())));
+    }
+
+    let mut elsewhere = named("b", 1, fresh(spec()));
+    elsewhere.spec.cluster_ref.name = "other".into();
+    assert!(!is_rival(&named("a", 2, fresh(spec())), &elsewhere));
+}
+
+#[test]
+fn a_topic_is_deleted_only_by_its_id_and_only_when_asked() {
+    let there = Referent::Available(Box::new(cluster(3)));
+    let deleting = || json!({"deletionPolicy": "Delete"});
+    assert_eq!(deletion(&managing(deleting()), &there, false), Deletion::Delete(ID));
+    assert_eq!(deletion(&managing(json!({})), &there, false), Deletion::LetGo);
+    assert_eq!(deletion(&fresh(deleting()), &there, false), Deletion::LetGo);
+    assert_eq!(deletion(&managing(deleting()), &there, true), Deletion::LetGo);
+}
+
+#[test]
+fn the_finalizer_waits_for_a_cluster_that_is_down_but_not_for_one_that_is_gone() {
+    let topic = managing(json!({"deletionPolicy": "Delete"}));
+    let mut leaving = cluster(3);
+    leaving.metadata.deletion_timestamp = Some(Time(at(1)));
+    for (cluster, expected) in [
+        (Some(cluster(3)), Deletion::Delete(ID)),
+        (Some(leaving), Deletion::LetGo),
+        (None, Deletion::LetGo),
+    ] {
+        assert_eq!(deletion(&topic, &Referent::new("main", cluster), false), expected);
+    }
+}
