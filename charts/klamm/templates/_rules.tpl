@@ -1,0 +1,56 @@
+{{/* What the operator does in a namespace that it watches. */}}
+{{- define "klamm.rules.watched" -}}
+# patch: finalizers
+- apiGroups: [klamm.dev]
+  resources: [kafkaclusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: [klamm.dev]
+  resources: [topics]
+  verbs: [list, watch, patch]
+- apiGroups: [klamm.dev]
+  resources: [consumergroups]
+  verbs: [list, watch]
+- apiGroups: [klamm.dev]
+  resources: [kafkaclusters/status, topics/status, consumergroups/status]
+  verbs: [patch]
+# delete, in these three: storage.deleteClaims
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [list, watch, delete]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch]
+# delete: a pod that is down on an earlier revision
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, delete]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "klamm.rules.zones" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list]
+{{- end }}
+
+{{- define "klamm.rules.election" -}}
+# Kubernetes cannot limit create to a name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "klamm.name" . }}]
+  verbs: [get, patch]
+{{- end }}

@@ -1,0 +1,460 @@
+{{- /* Generated from the types in crds/src by `cargo run -p klamm-crds`. */}}
+{{- if include "klamm.managesCrd" (list . "kafkaclusters.klamm.dev") }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: kafkaclusters.klamm.dev
+spec:
+  group: klamm.dev
+  names:
+    categories:
+    - klamm
+    kind: KafkaCluster
+    plural: kafkaclusters
+    singular: kafkacluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Up
+      type: integer
+    - jsonPath: .status.bootstrapServers
+      name: Bootstrap
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A cluster of Kafka-compatible brokers, spread over zones.
+        properties:
+          spec:
+            description: The cluster that you want.
+            properties:
+              config:
+                description: Broker settings under Kafka's names, such as `log.retention.hours`. Numbers and booleans need no quotes. The settings listed here belong to the operator, and are refused.
+                maxProperties: 256
+                properties:
+                  advertised.listeners:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'advertised.listeners cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  broker.id:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'broker.id cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  broker.rack:
+                    description: 'Not allowed here: use spec.rack.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'broker.rack cannot be set in spec.config: use spec.rack'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  cluster.formation.enable:
+                    description: 'Not allowed here: the operator sets it.'
+                    type: boolean
+                    x-kubernetes-validations:
+                    - message: 'cluster.formation.enable cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  cluster.id:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'cluster.id cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  controller.listener.names:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'controller.listener.names cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  controller.quorum.bootstrap.servers:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'controller.quorum.bootstrap.servers cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  controller.quorum.voters:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'controller.quorum.voters cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  default.replication.factor:
+                    description: 'Not allowed here: use spec.topicDefaults.replicationFactor.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'default.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  inter.broker.listener.name:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'inter.broker.listener.name cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  listener.security.protocol.map:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'listener.security.protocol.map cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  listeners:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'listeners cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  log.dir:
+                    description: 'Not allowed here: use spec.storage.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'log.dir cannot be set in spec.config: use spec.storage'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  log.dirs:
+                    description: 'Not allowed here: use spec.storage.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'log.dirs cannot be set in spec.config: use spec.storage'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  metadata.log.dir:
+                    description: 'Not allowed here: use spec.storage.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'metadata.log.dir cannot be set in spec.config: use spec.storage'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  metrics.listener:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'metrics.listener cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  min.insync.replicas:
+                    description: 'Not allowed here: use spec.topicDefaults.minInSyncReplicas.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'min.insync.replicas cannot be set in spec.config: use spec.topicDefaults.minInSyncReplicas'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  node.id:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'node.id cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  offsets.topic.replication.factor:
+                    description: 'Not allowed here: use spec.topicDefaults.replicationFactor.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'offsets.topic.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  process.roles:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'process.roles cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  security.inter.broker.protocol:
+                    description: 'Not allowed here: the operator sets it.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'security.inter.broker.protocol cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  share.coordinator.state.topic.min.isr:
+                    description: 'Not allowed here: use spec.topicDefaults.minInSyncReplicas.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'share.coordinator.state.topic.min.isr cannot be set in spec.config: use spec.topicDefaults.minInSyncReplicas'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  share.coordinator.state.topic.replication.factor:
+                    description: 'Not allowed here: use spec.topicDefaults.replicationFactor.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'share.coordinator.state.topic.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  transaction.state.log.min.isr:
+                    description: 'Not allowed here: use spec.topicDefaults.minInSyncReplicas.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'transaction.state.log.min.isr cannot be set in spec.config: use spec.topicDefaults.minInSyncReplicas'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  transaction.state.log.replication.factor:
+                    description: 'Not allowed here: use spec.topicDefaults.replicationFactor.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'transaction.state.log.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              image:
+                description: The broker image. If left out, a new cluster takes the operator's default, and a running cluster keeps the image that it runs, even when the operator is upgraded.
+                maxLength: 1024
+                minLength: 1
+                pattern: ^\S+$
+                type: string
+              imagePullPolicy:
+                description: When to pull the broker image. Defaults to the operator's setting.
+                enum:
+                - Always
+                - IfNotPresent
+                - Never
+                type: string
+              imagePullSecrets:
+                description: Secrets in this namespace that give access to the broker image.
+                items:
+                  description: A Secret in the same namespace.
+                  properties:
+                    name:
+                      description: The name of the Secret.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              rack:
+                description: How brokers are spread over failure zones. A broker's zone is its `broker.rack`.
+                properties:
+                  topologyKey:
+                    description: The node label whose value is the zone. Defaults to topology.kubernetes.io/zone; if no node has that label, brokers have no rack. It cannot be changed.
+                    maxLength: 317
+                    minLength: 1
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                  zones:
+                    description: The zones to run in. If left out, they are discovered once, from the nodes that are schedulable and untainted when the cluster is created.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              replicas:
+                description: The number of brokers. `kubectl scale` sets it too.
+                format: int32
+                maximum: 1000.0
+                minimum: 1.0
+                type: integer
+              resources:
+                description: CPU and memory for each broker. If left out, a broker requests 100m of CPU and 256Mi of memory, and has no limits.
+                properties:
+                  limits:
+                    additionalProperties:
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    description: The most that a broker may use, by resource name.
+                    type: object
+                  requests:
+                    additionalProperties:
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    description: What the scheduler sets aside for a broker, by resource name, such as `cpu` or `memory`.
+                    type: object
+                type: object
+              storage:
+                description: The persistent volume of each broker.
+                properties:
+                  className:
+                    description: The StorageClass of the volumes. Defaults to Kubernetes' default class. It cannot be changed.
+                    maxLength: 253
+                    type: string
+                  deleteClaims:
+                    description: 'Whether deleting this resource also deletes its claims, and with them all data. Defaults to false: the claims stay, and a new KafkaCluster of the same name finds them again.'
+                    type: boolean
+                  size:
+                    description: The size of each volume. Defaults to 10Gi. It cannot be lowered.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              topicDefaults:
+                description: Replication for topics that do not choose their own, the internal topics included.
+                properties:
+                  minInSyncReplicas:
+                    description: The number of copies that must be in sync for a write with acks=all to succeed. Defaults to 2 with three copies or more, and otherwise to 1.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  replicationFactor:
+                    description: The number of copies of each partition of a new topic. Defaults to 3, or to the number of brokers if that is lower.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                type: object
+            required:
+            - replicas
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .topicDefaults.replicationFactor
+              message: topicDefaults.replicationFactor cannot be above replicas
+              rule: '(has(self.topicDefaults) && has(self.topicDefaults.replicationFactor) ? self.topicDefaults.replicationFactor : 1) <= self.replicas'
+            - fieldPath: .topicDefaults.minInSyncReplicas
+              message: topicDefaults.minInSyncReplicas cannot be above topicDefaults.replicationFactor, which defaults to the lower of 3 and replicas
+              rule: '(has(self.topicDefaults) && has(self.topicDefaults.minInSyncReplicas) ? self.topicDefaults.minInSyncReplicas : 1) <= (has(self.topicDefaults) && has(self.topicDefaults.replicationFactor) ? self.topicDefaults.replicationFactor : (self.replicas < 3 ? self.replicas : 3))'
+            - fieldPath: .storage.size
+              message: storage.size must be at least 1Mi; check its unit
+              rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(''1Mi''))'
+            - fieldPath: .storage.size
+              message: storage.size cannot be lowered (left out, it is 10Gi)
+              rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(string((has(oldSelf.storage) && has(oldSelf.storage.size) ? oldSelf.storage.size : ''10Gi''))))'
+            - fieldPath: .storage.className
+              message: storage.className cannot be changed
+              rule: '(has(self.storage) && has(self.storage.className) ? self.storage.className : ''(default)'') == (has(oldSelf.storage) && has(oldSelf.storage.className) ? oldSelf.storage.className : ''(default)'')'
+            - fieldPath: .rack.topologyKey
+              message: rack.topologyKey cannot be changed
+              rule: '(has(self.rack) && has(self.rack.topologyKey) ? self.rack.topologyKey : ''topology.kubernetes.io/zone'') == (has(oldSelf.rack) && has(oldSelf.rack.topologyKey) ? oldSelf.rack.topologyKey : ''topology.kubernetes.io/zone'')'
+          status:
+            description: The cluster as the operator last saw it.
+            properties:
+              bootstrapServers:
+                description: The address that clients inside Kubernetes use as `bootstrap.servers`.
+                type: string
+              clusterId:
+                description: Kafka's cluster id, once the cluster has formed.
+                type: string
+              conditions:
+                description: 'Ready: the spec is in force and every broker is up. Available: clients can use the cluster. RestartRequired: the pods that it names run an earlier image, resources or configuration.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed. If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that this status describes.
+                format: int64
+                type: integer
+              readyReplicas:
+                description: The number of brokers whose pod is ready.
+                format: int32
+                type: integer
+              replicas:
+                description: The number of brokers that the cluster has, up or not.
+                format: int32
+                type: integer
+              selector:
+                description: The label selector of the broker pods.
+                type: string
+              zones:
+                description: The zones of the cluster. Empty if brokers have no rack.
+                items:
+                  properties:
+                    name:
+                      description: The name of the zone, which is the `broker.rack` of its brokers.
+                      type: string
+                    readyReplicas:
+                      description: The number of them whose pod is ready.
+                      format: int32
+                      type: integer
+                    replicas:
+                      description: The number of brokers in this zone.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - readyReplicas
+                  - replicas
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        title: KafkaCluster
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must start with a letter, and have at most 40 lower-case letters, digits and hyphens
+          rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
+{{- end }}
