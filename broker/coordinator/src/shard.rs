@@ -87,6 +87,8 @@ impl Shard {
                     self.update(&group, |group, shared| group.phase_expired(shared, context));
                 }
                 Timer::Retention => {
+                    // A topic can come and go between two looks of the owner's.
+                    self.drop_deleted_topics(context);
                     self.expire_offsets(context);
                     self.schedule_retention(context);
                 }

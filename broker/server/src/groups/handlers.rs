@@ -1,0 +1,236 @@
+//! The requests about groups: each finds its coordinator, and holds its reply until it may leave.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use klamm_coordinator::{
+    Caller, DeleteGroup, DescribeGroup, GroupRequest, Operation, join_offset_fetch,
+    split_offset_fetch,
+};
+use klamm_metadata::OFFSETS_TOPIC;
+use klamm_wire::ErrorCode;
+use klamm_wire::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
+use klamm_wire::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse};
+use klamm_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
+use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
+use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
+use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse, ListedGroup};
+use klamm_wire::messages::offset_commit::{OffsetCommitRequest, OffsetCommitResponse};
+use klamm_wire::messages::offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
+use klamm_wire::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchResponse};
+use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
+use tokio::time::Instant;
+
+use super::coordinator::{Coordinator, Held};
+use super::{coordinator_at, coordinator_of};
+use crate::api::RequestContext;
+use crate::broker::Broker;
+
+/// With no authorizer, all that applies to a group: read, delete, describe, and describe and alter
+/// its configs.
+const GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
+
+type Route = fn(&Broker, &str) -> Result<Arc<Coordinator>, ErrorCode>;
+
+/// For the requests whose retries would pile up records that cannot commit.
+fn writable_coordinator_of(broker: &Broker, group_id: &str) -> Result<Arc<Coordinator>, ErrorCode> {
+    let coordinator = coordinator_of(broker, group_id)?;
+    if coordinator.partition.lacks_replicas() {
+        return Err(ErrorCode::COORDINATOR_NOT_AVAILABLE);
+    }
+    Ok(coordinator)
+}
+
+fn commit_deadline(broker: &Broker) -> Instant {
+    Instant::now() + broker.config.groups.commit_timeout
+}
+
+async fn finish<R: GroupRequest>(
+    request: &R,
+    held: Result<Held<R::Reply>, ErrorCode>,
+    context: &RequestContext,
+    deadline: Instant,
+) -> R::Reply {
+    let reply = async { held?.release(deadline).await };
+    reply.await.unwrap_or_else(|error| request.refusal(error, context.version))
+}
+
+fn start<O: Operation>(
+    broker: &Broker,
+    context: &RequestContext,
+    route: Route,
+    operation: &O,
+) -> Result<Held<O::Reply>, ErrorCode> {
+    route(broker, operation.group_id())?.apply(broker, operation, context.version)
+}
+
+async fn serve<O: Operation>(
+    broker: &Broker,
+    context: &RequestContext,
+    route: Route,
+    operation: O,
+) -> O::Reply {
+    let held = start(broker, context, route, &operation);
+    finish(&operation, held, context, commit_deadline(broker)).await
+}
+
+/// Starts all before it waits for any. A group that is named again is refused, since a few bytes
+/// must not buy another copy of a large answer.
+async fn serve_each<O: Operation>(
+    broker: &Broker,
+    context: &RequestContext,
+    route: Route,
+    operations: Vec<O>,
+) -> Vec<O::Reply> {
+    let mut seen = BTreeSet::new();
+    let mut started = Vec::with_capacity(operations.len());
+    for operation in &operations {
+        let is_first = seen.insert(operation.group_id());
+        started.push(if is_first {
+            start(broker, context, route, operation)
+        } else {
+            Err(ErrorCode::INVALID_REQUEST)
+        });
+    }
+    let (deadline, mut replies) = (commit_deadline(broker), Vec::with_capacity(started.len()));
+    for (operation, held) in operations.iter().zip(started) {
+        replies.push(finish(operation, held, context, deadline).await);
+    }
+    replies
+}
+
+/// Keeps the first of each.
+fn distinct(mut ids: Vec<String>) -> impl Iterator<Item = String> {
+    let mut seen = BTreeSet::new();
+    ids.retain(|id| seen.insert(id.clone()));
+    ids.into_iter()
+}
+
+pub(crate) async fn join_group(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: JoinGroupRequest,
+) -> JoinGroupResponse {
+    // Tools expect the host as Java prints an address.
+    let client_host = format!("/{}", context.connection.peer.ip().to_canonical());
+    let caller = Caller {
+        version: context.version,
+        client_id: &context.client_id,
+        client_host: &client_host,
+    };
+    let held = async {
+        writable_coordinator_of(broker, &request.group_id)?.join(broker, &request, &caller).await
+    }
+    .await;
+    finish(&request, held, context, commit_deadline(broker)).await
+}
+
+pub(crate) async fn sync_group(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: SyncGroupRequest,
+) -> SyncGroupResponse {
+    let held =
+        async { coordinator_of(broker, &request.group_id)?.sync(broker, &request).await }.await;
+    finish(&request, held, context, commit_deadline(broker)).await
+}
+
+pub(crate) async fn heartbeat(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: HeartbeatRequest,
+) -> HeartbeatResponse {
+    serve(broker, context, coordinator_of, request).await
+}
+
+pub(crate) async fn leave_group(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: LeaveGroupRequest,
+) -> LeaveGroupResponse {
+    serve(broker, context, coordinator_of, request).await
+}
+
+pub(crate) async fn offset_commit(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: OffsetCommitRequest,
+) -> OffsetCommitResponse {
+    serve(broker, context, writable_coordinator_of, request).await
+}
+
+pub(crate) async fn offset_fetch(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: OffsetFetchRequest,
+) -> OffsetFetchResponse {
+    let groups = split_offset_fetch(request, context.version);
+    join_offset_fetch(serve_each(broker, context, coordinator_of, groups).await, context.version)
+}
+
+pub(crate) async fn offset_delete(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: OffsetDeleteRequest,
+) -> OffsetDeleteResponse {
+    serve(broker, context, writable_coordinator_of, request).await
+}
+
+pub(crate) async fn describe_groups(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: DescribeGroupsRequest,
+) -> DescribeGroupsResponse {
+    let wanted = distinct(request.groups).map(DescribeGroup).collect();
+    let mut groups = serve_each(broker, context, coordinator_of, wanted).await;
+    if request.include_authorized_operations {
+        for group in groups.iter_mut().filter(|group| group.error_code.is_ok()) {
+            group.authorized_operations = GROUP_OPERATIONS;
+        }
+    }
+    DescribeGroupsResponse { groups, ..Default::default() }
+}
+
+pub(crate) async fn delete_groups(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: DeleteGroupsRequest,
+) -> DeleteGroupsResponse {
+    let wanted = distinct(request.groups_names).map(DeleteGroup).collect();
+    let results = serve_each(broker, context, writable_coordinator_of, wanted).await;
+    DeleteGroupsResponse { results, ..Default::default() }
+}
+
+pub(crate) async fn list_groups(
+    broker: &Arc<Broker>,
+    _context: &RequestContext,
+    request: ListGroupsRequest,
+) -> ListGroupsResponse {
+    match list(broker, &request).await {
+        Ok(groups) => ListGroupsResponse { groups, ..Default::default() },
+        Err(error) => {
+            // Leadership has just moved. Clients retry this code, and take NOT_COORDINATOR as final.
+            let has_moved = error == ErrorCode::NOT_COORDINATOR;
+            let error_code =
+                if has_moved { ErrorCode::COORDINATOR_LOAD_IN_PROGRESS } else { error };
+            ListGroupsResponse { error_code, ..Default::default() }
+        }
+    }
+}
+
+/// The groups of every partition that this broker leads, or an error: never a part of them.
+async fn list(broker: &Broker, request: &ListGroupsRequest) -> Result<Vec<ListedGroup>, ErrorCode> {
+    let (image, deadline) = (broker.image(), commit_deadline(broker));
+    let Some(topic) = image.topic_named(OFFSETS_TOPIC) else { return Ok(Vec::new()) };
+    let mut held = Vec::new();
+    for (id, partition) in topic.indexed() {
+        if partition.leader == Some(broker.config.node_id) {
+            held.push(coordinator_at(broker, id)?.list(broker, request)?);
+        }
+    }
+    let mut groups = Vec::new();
+    for part in held {
+        groups.extend(part.release(deadline).await?);
+    }
+    Ok(groups)
+}
