@@ -16,7 +16,9 @@ pub mod view;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-pub use controller::{Context, Controller, ControllerRequest, ControllerSettings, Decision, limits};
+pub use controller::{
+    Context, Controller, ControllerRequest, ControllerSettings, Decision, limits,
+};
 pub use image::{Broker, Image, Partition, Topic};
 pub use record::{Endpoint, FormatError, Record};
 pub use topic_name::OFFSETS_TOPIC;

@@ -1,5 +1,6 @@
 //! Chooses the replicas of new partitions.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use klamm_wire::NodeId;
@@ -75,7 +76,7 @@ impl Placer {
     /// Counts a partition that was placed some other way.
     pub fn count(&mut self, replicas: &[NodeId]) {
         let known: Vec<_> = replicas.iter().filter_map(|node| self.position(*node)).collect();
-        self.add_load(&known);
+        self.change_load(&known, 1);
     }
 
     /// Returns the replicas of `count` more partitions of a topic, each with its preferred leader
@@ -103,14 +104,43 @@ impl Placer {
         for _ in 0..count {
             let (leader, _) = (self.brokers.iter().enumerate())
                 .filter(|(_, broker)| broker.active)
-                .min_by_key(|(at, broker)| (led_in_topic[*at], broker.leaders, broker.replicas))
+                .min_by_key(|(at, broker)| {
+                    // Where there are followers to place, keep the emptier brokers free for that.
+                    let alone = (factor == 1).then_some(broker.replicas);
+                    (led_in_topic[*at], broker.leaders, alone, Reverse(broker.replicas))
+                })
                 .ok_or(PlacementError::NoActiveBroker)?;
             led_in_topic[leader] += 1;
             let replicas = self.with_followers(leader, factor);
-            self.add_load(&replicas);
-            placed.push(replicas.iter().map(|at| self.brokers[*at].node).collect());
+            self.change_load(&replicas, 1);
+            placed.push(replicas);
         }
-        Ok(placed)
+        // A lone partition keeps its followers: they were chosen to vary from topic to topic.
+        if count > 1 {
+            placed.iter_mut().rev().for_each(|replicas| self.even_out(replicas));
+        }
+        let name = |at: usize| self.brokers[at].node;
+        Ok(placed.into_iter().map(|replicas| replicas.into_iter().map(name).collect()).collect())
+    }
+
+    /// Choosing one partition at a time can leave a broker well ahead at the end. Moves followers
+    /// from such brokers to emptier ones, where the spread over racks does not suffer.
+    fn even_out(&mut self, replicas: &mut [usize]) {
+        for slot in (1..replicas.len()).rev() {
+            let from = &self.brokers[replicas[slot]];
+            let in_rack =
+                |rack| replicas.iter().filter(|at| self.brokers[**at].rack == rack).count();
+            let emptier = (self.brokers.iter().enumerate())
+                .filter(|(_, to)| from.active && to.active && to.replicas + 1 < from.replicas)
+                .filter(|(at, _)| !replicas.contains(at))
+                .filter(|(_, to)| to.rack == from.rack || in_rack(to.rack) < in_rack(from.rack))
+                .min_by_key(|(_, to)| to.replicas);
+            if let Some((to, _)) = emptier {
+                self.change_load(replicas, -1);
+                replicas[slot] = to;
+                self.change_load(replicas, 1);
+            }
+        }
     }
 
     fn with_followers(&self, leader: usize, factor: usize) -> Vec<usize> {
@@ -139,15 +169,16 @@ impl Placer {
         replicas
     }
 
-    fn add_load(&mut self, replicas: &[usize]) {
+    fn change_load(&mut self, replicas: &[usize], by: isize) {
+        let change = |count: &mut usize| *count = count.saturating_add_signed(by);
         for at in replicas {
-            self.brokers[*at].replicas += 1;
+            change(&mut self.brokers[*at].replicas);
         }
         if let [leader, ..] = replicas {
-            self.brokers[*leader].leaders += 1;
+            change(&mut self.brokers[*leader].leaders);
         }
         if let [leader, successor, ..] = replicas {
-            *self.successions.entry((*leader, *successor)).or_default() += 1;
+            change(self.successions.entry((*leader, *successor)).or_default());
         }
     }
 

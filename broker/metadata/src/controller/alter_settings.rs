@@ -162,7 +162,7 @@ impl Owner {
             BROKER_RESOURCE => {
                 let node = name.parse().map_err(|_| {
                     Refusal::invalid_request(format!(
-                        "Name a broker by its node id, or all brokers by an empty name, not '{name}'."
+                        "'{name}' is not a node id. Give one, or an empty name for all brokers."
                     ))
                 })?;
                 if image.broker(node).is_none() {

@@ -171,7 +171,7 @@ impl<'a> Creator<'a> {
     fn accept(&mut self, wanted: &CreatableTopic) -> Result<Assignment, Refusal> {
         if wanted.replication_factor != -1 || wanted.num_partitions != -1 {
             return Err(Refusal::invalid_request(
-                "With an assignment, set the number of partitions and the replication factor to -1.",
+                "With an assignment, set the partition count and the replication factor to -1.",
             ));
         }
         let mut given: Vec<_> = wanted.assignments.iter().collect();

@@ -93,7 +93,7 @@ impl Draft {
 
     /// Follows up on the settings that have changed since `before`.
     ///
-    /// A lower min ISR lets the high watermark move, which ends eligibility. Any change of it raises
+    /// A lower min ISR lets the high watermark move, which ends eligibility. Any change raises
     /// the partition epoch, or a leader that has not seen it could shrink its ISR and go on
     /// committing while the controller counts on the replicas that left.
     pub fn review_settings(&mut self, policy: &Policy, before: &Image) {
