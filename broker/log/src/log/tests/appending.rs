@@ -133,3 +133,12 @@ fn an_empty_follower_accepts_the_batch_that_straddles_its_start() {
         rig.sync();
     }
 }
+
+#[test]
+fn a_straddling_batch_tells_recovery_that_the_start_had_moved() {
+    let mut rig = Rig::with_pairs(2);
+    rig.log.advance_start(4).unwrap();
+    rig.log.append_as_follower(&stamped(pair(), 3, 2), LeaderEpoch(2), 0).unwrap();
+    rig.crash().unwrap();
+    assert_eq!((rig.range(), rig.read(4).unwrap()), ((4, 5), vec![3]));
+}

@@ -43,7 +43,7 @@ fn negative_offsets_are_refused() {
 fn crash_at_every_step(cut: fn(&mut Log) -> Result<()>, after: (i64, i64)) {
     for step in 0.. {
         let mut finished = false;
-        for seed in 0..12 {
+        for seed in 0..64 {
             let mut rig = Rig::seeded(seed, small_segments());
             for batch in 0..8 {
                 rig.append(produced(1, 0, 2 * batch), batch).unwrap();
