@@ -1,0 +1,84 @@
+//! The arguments that several commands take.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use klamm_client::ClientConfig;
+
+use crate::output::Format;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct ClientArgs {
+    /// Any of the cluster's brokers, separated by commas
+    #[arg(
+        long,
+        global = true,
+        value_name = "HOST:PORT",
+        env = "KAFKA_BOOTSTRAP_SERVERS",
+        default_value = "localhost:9092"
+    )]
+    bootstrap_server: String,
+
+    /// How long to keep trying a call to the cluster
+    #[arg(long, global = true, value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    retry_timeout: Duration,
+
+    /// Text for people, or JSON for scripts
+    #[arg(long, short, global = true, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+impl ClientArgs {
+    pub fn config(&self, client_id: &str) -> Result<ClientConfig> {
+        let config = ClientConfig::new(&self.bootstrap_server)
+            .context("check --bootstrap-server or KAFKA_BOOTSTRAP_SERVERS")?;
+        Ok(config.with_client_id(client_id).with_deadline(self.retry_timeout))
+    }
+}
+
+/// Parses `500ms`, `30s`, `5m` or `1h`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match unit {
+        "ms" => Some(Duration::from_millis(1)),
+        "s" | "" => Some(Duration::from_secs(1)),
+        "m" => Some(Duration::from_secs(60)),
+        "h" => Some(Duration::from_secs(3600)),
+        _ => None,
+    };
+    let count = number.parse::<u32>().ok().filter(|count| *count > 0);
+    unit.zip(count).map(|(unit, count)| unit * count).ok_or_else(|| {
+        "write a whole number above 0 and a unit, such as 500ms, 30s, 5m or 1h".to_owned()
+    })
+}
+
+pub fn key_value(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("write KEY=VALUE".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_take_a_unit_or_are_seconds() {
+        for (text, millis) in [("500ms", 500), ("30", 30_000), ("2m", 120_000), ("1h", 3_600_000)] {
+            assert_eq!(duration(text), Ok(Duration::from_millis(millis)));
+        }
+        for text in ["", "0", "s", "-1", "1.5s", "1d", "99999999999h", "1é"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_value_may_be_empty_or_hold_an_equals_sign() {
+        assert_eq!(key_value("a=b=c"), Ok(("a".into(), "b=c".into())));
+        assert_eq!(key_value("a="), Ok(("a".into(), String::new())));
+        assert!(key_value("a").is_err() && key_value("=b").is_err());
+    }
+}

@@ -1,0 +1,75 @@
+//! The `klamm` command.
+
+mod advice;
+mod arguments;
+mod broker;
+mod consume;
+mod dev;
+mod output;
+mod process;
+mod produce;
+mod record_format;
+mod topics;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+/// A Kafka-compatible broker, and the tools to use it.
+#[derive(Parser)]
+#[command(name = "klamm", version)]
+enum Command {
+    /// Run a broker
+    Broker(broker::Args),
+    /// Run a local cluster in one process
+    Dev(dev::Args),
+    /// List, create, describe, alter and delete topics
+    Topics(topics::Args),
+    /// Write each line of standard input to a topic
+    Produce(produce::Args),
+    /// Print the records of topics
+    Consume(consume::Args),
+}
+
+fn main() -> ExitCode {
+    process::exit_on_panic();
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let hint = advice::for_error(&error).map(|hint| format!("hint: {hint}\n"));
+            // With standard error gone, the exit code is all that can be said.
+            let _ = write!(io::stderr(), "error: {error:#}\n{}", hint.unwrap_or_default());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    // The logs of several brokers would bury what `dev` prints.
+    process::start_logging(if matches!(command, Command::Dev(_)) { "warn" } else { "info" })?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Broker(args) => broker::run(args).await,
+            Command::Dev(args) => dev::run(args).await,
+            Command::Topics(args) => topics::run(args).await,
+            Command::Produce(args) => produce::run(args).await,
+            Command::Consume(args) => consume::run(args).await,
+        }
+    });
+    // A thread may be blocked for good on standard input or output.
+    runtime.shutdown_background();
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        super::Command::command().debug_assert();
+    }
+}

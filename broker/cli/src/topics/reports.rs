@@ -1,0 +1,136 @@
+//! What the topic commands print.
+
+use std::collections::BTreeMap;
+
+use klamm_client::{ConfigEntry, CreatedTopic, PartitionDescription, TopicDescription};
+use klamm_wire::NodeId;
+use serde_json::{Value, json};
+
+use crate::output::{Report, table};
+
+pub fn list(topics: &[TopicDescription]) -> Report {
+    Report { text: summary_table(topics), json: topics.iter().map(summary_json).collect() }
+}
+
+pub fn description(topic: &TopicDescription, configs: &[ConfigEntry]) -> Report {
+    let mut sections = vec![
+        summary_table(std::slice::from_ref(topic)),
+        table(
+            ["PARTITION", "LEADER", "REPLICAS", "ISR"],
+            topic.partitions.iter().map(partition_row),
+        ),
+    ];
+    if !configs.is_empty() {
+        sections.push(table(["CONFIG", "VALUE", "SOURCE"], configs.iter().map(config_row)));
+    }
+
+    let mut json = summary_json(topic);
+    json["partitions"] = topic.partitions.iter().map(partition_json).collect();
+    json["configs"] = Value::Object(configs.iter().map(config_json).collect());
+    Report { text: sections.join("\n"), json }
+}
+
+/// `topic` is `None` if it was there already.
+pub fn created(name: &str, topic: Option<&CreatedTopic>) -> Report {
+    let Some(CreatedTopic { id, partitions, replication_factor }) = topic else {
+        let json = json!({ "name": name, "created": false });
+        return Report { text: format!("Topic {name} already exists.\n"), json };
+    };
+    Report {
+        text: format!(
+            "Created topic {name} with {} and replication factor {replication_factor}.\n",
+            partition_count(*partitions)
+        ),
+        json: json!({
+            "name": name,
+            "created": true,
+            "id": id.to_string(),
+            "partition_count": partitions,
+            "replication_factor": replication_factor,
+        }),
+    }
+}
+
+pub fn altered(
+    name: &str,
+    partitions: i32,
+    set: &BTreeMap<String, String>,
+    deleted: &[String],
+) -> Report {
+    let mut facts = vec![format!("has {}", partition_count(partitions))];
+    facts.extend(set.iter().map(|(key, value)| format!("{key}={value}")));
+    facts.extend(deleted.iter().map(|key| format!("the default {key}")));
+    Report {
+        text: format!("Topic {name} now {}.\n", facts.join(", ")),
+        json: json!({ "name": name, "partition_count": partitions, "set": set, "deleted": deleted }),
+    }
+}
+
+pub fn deleted(name: &str, existed: bool) -> Report {
+    let text = if existed {
+        format!("Deleted topic {name}.\n")
+    } else {
+        format!("Topic {name} does not exist.\n")
+    };
+    Report { text, json: json!({ "name": name, "deleted": existed }) }
+}
+
+fn partition_count(count: i32) -> String {
+    format!("{count} partition{}", if count == 1 { "" } else { "s" })
+}
+
+fn summary_table(topics: &[TopicDescription]) -> String {
+    let row = |topic: &TopicDescription| {
+        let (partitions, factor) = (topic.partitions.len(), topic.replication_factor());
+        [topic.name.clone(), partitions.to_string(), factor.to_string(), topic.id.to_string()]
+    };
+    table(["NAME", "PARTITIONS", "REPLICATION", "ID"], topics.iter().map(row))
+}
+
+fn summary_json(topic: &TopicDescription) -> Value {
+    json!({
+        "name": topic.name,
+        "id": topic.id.to_string(),
+        "internal": topic.internal,
+        "partition_count": topic.partitions.len(),
+        "replication_factor": topic.replication_factor(),
+    })
+}
+
+fn partition_row(partition: &PartitionDescription) -> [String; 4] {
+    let list = |ids: &[NodeId]| match ids {
+        [] => "none".to_owned(),
+        _ => Vec::from_iter(ids.iter().map(NodeId::to_string)).join(","),
+    };
+    [
+        partition.index.to_string(),
+        list(partition.leader.as_slice()),
+        list(&partition.replicas),
+        list(&partition.isr),
+    ]
+}
+
+fn partition_json(partition: &PartitionDescription) -> Value {
+    let list = |ids: &[NodeId]| Vec::from_iter(ids.iter().map(|id| id.0));
+    json!({
+        "partition": partition.index,
+        "leader": partition.leader.map(|id| id.0),
+        "leader_epoch": partition.leader_epoch.0,
+        "replicas": list(&partition.replicas),
+        "isr": list(&partition.isr),
+        "offline": list(&partition.offline),
+    })
+}
+
+fn config_row(config: &ConfigEntry) -> [String; 3] {
+    let absent = if config.sensitive { "(hidden)" } else { "(unset)" };
+    [
+        config.name.clone(),
+        config.value.as_deref().unwrap_or(absent).to_owned(),
+        config.source.to_string(),
+    ]
+}
+
+fn config_json(config: &ConfigEntry) -> (String, Value) {
+    (config.name.clone(), json!({ "value": config.value, "source": config.source.to_string() }))
+}
