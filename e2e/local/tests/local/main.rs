@@ -1,0 +1,1 @@
+//! Real broker processes, tested over their sockets. `make test` installs the clients first.
