@@ -8,6 +8,9 @@ use crate::TopicPartition;
 /// A chunk ends with the batch that takes it past this, so that a well-compressed response is
 /// never unpacked all at once.
 const CHUNK_BYTES: usize = 256 * 1024;
+/// Tiny records take many times their encoded size. A batch that would take more than this is
+/// unpacked again for each part of it.
+const PART_BYTES: usize = 64 * 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConsumerRecord {
@@ -64,17 +67,17 @@ impl Chunk {
         let mut chunk = Self::empty(partition, position);
         let (mut taken, mut memory) = (0, 0);
         for batch in batch::batches(fetched) {
-            let read =
-                batch.and_then(|batch| Ok((batch, visible_records(&batch, chunk.next_offset)?)));
-            let (batch, records) = match read {
+            let (part, size) = match batch.and_then(|batch| {
+                Ok((Part::read(&batch, chunk.next_offset, PART_BYTES)?, batch.as_bytes().len()))
+            }) {
                 Ok(read) => read,
                 Err(_) if chunk.next_offset > position => break,
                 Err(error) => return Err(error),
             };
-            taken += batch.as_bytes().len();
-            memory += records.iter().map(ConsumerRecord::memory).sum::<usize>();
-            chunk.records.extend(records);
-            chunk.next_offset = chunk.next_offset.max(batch.header().next_offset());
+            taken += if part.ends_batch { size } else { 0 };
+            memory += part.memory;
+            chunk.records.extend(part.records);
+            chunk.next_offset = chunk.next_offset.max(part.next_offset);
             if memory >= CHUNK_BYTES {
                 break;
             }
@@ -84,19 +87,36 @@ impl Chunk {
     }
 }
 
-/// A broker sends the whole batch that holds `position`, records before it included.
-fn visible_records(batch: &Batch<'_>, position: i64) -> Result<Vec<ConsumerRecord>, BatchError> {
-    batch.verify_crc()?;
-    let mut visible = Vec::new();
-    if !batch.header().is_control {
+/// The records of one batch from some offset on: all of them, unless the batch is enormous.
+struct Part {
+    records: Vec<ConsumerRecord>,
+    memory: usize,
+    next_offset: i64,
+    ends_batch: bool,
+}
+
+impl Part {
+    /// A broker sends the whole batch that holds `position`, records before it included.
+    fn read(batch: &Batch<'_>, position: i64, max_memory: usize) -> Result<Self, BatchError> {
+        batch.verify_crc()?;
+        let next_offset = batch.header().next_offset();
+        let mut part = Self { records: Vec::new(), memory: 0, next_offset, ends_batch: true };
+        if batch.header().is_control {
+            return Ok(part);
+        }
         for record in &batch.records(MAX_DECOMPRESSED_SIZE)? {
             let record = record?;
+            if part.memory >= max_memory {
+                return Ok(Self { next_offset: record.offset, ends_batch: false, ..part });
+            }
             if record.offset >= position {
-                visible.push(ConsumerRecord::copied_from(record));
+                let record = ConsumerRecord::copied_from(record);
+                part.memory += record.memory();
+                part.records.push(record);
             }
         }
+        Ok(part)
     }
-    Ok(visible)
 }
 
 #[cfg(test)]
@@ -139,6 +159,16 @@ mod tests {
         let mut fetched = [batch(at(0), 1, CHUNK_BYTES), batch(at(1), 1, 1)].concat().into();
         assert_eq!(take(0, &mut fetched).unwrap(), Some((vec![0], 1)));
         assert_eq!(take(1, &mut fetched).unwrap(), Some((vec![1], 2)));
+    }
+
+    #[test]
+    fn an_enormous_batch_is_read_in_parts() {
+        let bytes = batch(at(10), 3, 1);
+        let read = |position| {
+            let part = Part::read(&Batch::parse(&bytes).unwrap(), position, 1).unwrap();
+            (part.records.len(), part.next_offset, part.ends_batch)
+        };
+        assert_eq!([read(10), read(11), read(12)], [(1, 11, false), (1, 12, false), (1, 13, true)]);
     }
 
     #[test]
