@@ -1,5 +1,6 @@
 //! The `klamm` binary, run as a user runs it.
 
+mod admin;
 mod groups;
 mod harness;
 mod records;
