@@ -114,11 +114,12 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
 /// The settings that got `verdict`, each with the broker's words. `None` if there are none.
 pub fn settings_judged(verdict: Verdict, all: &[SettingVerdict]) -> Option<String> {
     let describe = |setting: &SettingVerdict| match &setting.message {
+        Some(message) if message.contains(&setting.name) => message.trim_end_matches('.').into(),
         Some(message) => format!("{} ({})", setting.name, message.trim_end_matches('.')),
         None => setting.name.clone(),
     };
-    let judged = list(all.iter().filter(|setting| setting.verdict == verdict).map(describe));
-    Some(judged).filter(|judged| !judged.is_empty())
+    let judged = all.iter().filter(|setting| setting.verdict == verdict).map(describe);
+    Some(judged.collect::<Vec<_>>().join("; ")).filter(|judged| !judged.is_empty())
 }
 
 pub fn settings_without_effect(verdicts: &[SettingVerdict]) -> Option<Notice> {

@@ -51,9 +51,15 @@ impl Names {
         format!("{}.{}.svc:{CLIENT_PORT}", self.bootstrap_service(), self.namespace)
     }
 
-    /// Resolves to every broker. Each pod has its own name below it.
-    pub fn brokers_host(&self) -> String {
-        format!("{}.{}.svc", self.brokers(), self.namespace)
+    /// A pod's name for clients, in any namespace.
+    pub fn client_host(&self, pod: &str) -> String {
+        format!("{}.{}.svc", self.peer_host(pod), self.namespace)
+    }
+
+    /// A pod's name for the other brokers. It is found under their first search domain, with a
+    /// third of the queries that the longer name takes, and failover waits for these lookups.
+    pub fn peer_host(&self, pod: &str) -> String {
+        format!("{pod}.{}", self.brokers())
     }
 
     /// A zone's name may be long, or hold characters that an object's name may not.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use klamm_crds::KafkaCluster;
 
 use super::{
-    identity::Identity,
+    identity::{Broker, Identity},
     names::{CLIENT_PORT, CONTROLLER_PORT, INTERNAL_PORT, METRICS_PORT, Names},
 };
 
@@ -18,9 +18,10 @@ const LISTENERS: [(&str, u16); 3] =
 
 pub type Properties = BTreeMap<String, String>;
 
-/// Every listener at `host`.
-pub fn listeners(host: &str) -> String {
-    LISTENERS.map(|(name, port)| format!("{name}://{host}:{port}")).join(",")
+/// Every listener, in the form of `listeners` and `advertised.listeners`.
+pub fn listeners(client_host: &str, peer_host: &str) -> String {
+    let host = |port| if port == CLIENT_PORT { client_host } else { peer_host };
+    LISTENERS.map(|(name, port)| format!("{name}://{}:{port}", host(port))).join(",")
 }
 
 /// The settings that a running broker must restart to follow.
@@ -35,7 +36,7 @@ pub fn behaviour(cluster: &KafkaCluster, identity: &Identity, config: &Propertie
     properties.extend(config.clone());
     properties.extend(owned([
         ("process.roles", "broker,controller".into()),
-        ("listeners", listeners("")),
+        ("listeners", listeners("", "")),
         ("listener.security.protocol.map", protocols),
         ("inter.broker.listener.name", "INTERNAL".into()),
         ("controller.listener.names", "CONTROLLER".into()),
@@ -50,12 +51,13 @@ pub fn behaviour(cluster: &KafkaCluster, identity: &Identity, config: &Propertie
 
 /// The settings that tell a starting broker which cluster to join. They restart nothing.
 pub fn membership(names: &Names, identity: &Identity) -> Properties {
-    let host = names.brokers_host();
-    let voters = identity.voters();
-    let voters = voters.map(|voter| format!("{}@{}.{host}:{CONTROLLER_PORT}", voter.id, voter.pod));
+    let voter = |it: Broker| format!("{}@{}:{CONTROLLER_PORT}", it.id, names.peer_host(&it.pod));
+    let voters = identity.voters().map(voter);
+    // The headless Service resolves to every broker, so this does not change with their number.
+    let peers = format!("{}:{CONTROLLER_PORT}", names.brokers());
     let mut properties: Properties = owned([
         ("controller.quorum.voters", voters.collect::<Vec<_>>().join(",")),
-        ("controller.quorum.bootstrap.servers", format!("{host}:{CONTROLLER_PORT}")),
+        ("controller.quorum.bootstrap.servers", peers),
         ("cluster.formation.enable", identity.formed.is_none().to_string()),
     ])
     .collect();

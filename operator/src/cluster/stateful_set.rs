@@ -156,11 +156,11 @@ impl Template<'_> {
 
 fn environment(names: &Names, zone: Option<&str>) -> Vec<Value> {
     let field = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
-    let host = format!("$(POD_NAME).{}", names.brokers_host());
+    let advertised = listeners(&names.client_host("$(POD_NAME)"), &names.peer_host("$(POD_NAME)"));
     let mut variables = vec![
         field("POD_NAME", "metadata.name"),
         field("KAFKA_NODE_ID", "metadata.labels['apps.kubernetes.io/pod-index']"),
-        json!({"name": "KAFKA_ADVERTISED_LISTENERS", "value": listeners(&host)}),
+        json!({"name": "KAFKA_ADVERTISED_LISTENERS", "value": advertised}),
     ];
     variables.extend(zone.map(|zone| json!({"name": "KAFKA_BROKER_RACK", "value": zone})));
     variables

@@ -37,6 +37,10 @@ pub fn status(
             health.extend(unavailable.clone().or_else(|| unregistered(identity, observed)));
         }
         problems.extend(health);
+        // Whoever waits for an edit must not see Ready before it is known what has to restart.
+        if problems.is_empty() && plan.outdated.is_none() {
+            problems.push(Problem::wait("Updating", "Updating the StatefulSets"));
+        }
         problems.sort_by_key(|problem| !problem.is_fault);
     }
 

@@ -34,7 +34,7 @@ fn the_first_voters_span_the_zones() {
     let world = World::running(json!({"replicas": 2}));
     assert_eq!(
         world.setting("controller.quorum.voters"),
-        Some("0@main-a-0.main-brokers.ns.svc:9093,1000@main-b-1000.main-brokers.ns.svc:9093")
+        Some("0@main-a-0.main-brokers:9093,1000@main-b-1000.main-brokers:9093")
     );
 }
 

@@ -50,6 +50,11 @@ fn a_zones_set_follows_the_spec_and_avoids_the_known_traps() {
         "/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchExpressions";
     assert_eq!(pod["affinity"]["nodeAffinity"].pointer(zone).unwrap()[0]["values"], json!(["b"]));
     assert_eq!(broker["env"][3], json!({"name": "KAFKA_BROKER_RACK", "value": "b"}));
+    assert_eq!(
+        broker["env"][2]["value"],
+        "CLIENT://$(POD_NAME).main-brokers.ns.svc:9092,INTERNAL://$(POD_NAME).main-brokers:9091,\
+         CONTROLLER://$(POD_NAME).main-brokers:9093"
+    );
     assert_eq!(set["ordinals"]["start"], 1000);
     assert_eq!(broker["imagePullPolicy"], "Never");
     assert_eq!(broker["resources"], full_spec()["resources"]);

@@ -52,6 +52,16 @@ fn a_bad_image_stops_at_the_first_pod_and_reverting_it_heals() {
 }
 
 #[test]
+fn an_edit_is_not_ready_until_it_is_known_what_must_restart() {
+    let mut world = World::running(json!({"replicas": 3}));
+    world.cluster.spec.image = Some("broker:2".into());
+    world.pass();
+    world.assert_not_ready("Updating", "StatefulSets");
+    world.settle();
+    assert_eq!(world.reason(), "RestartRequired");
+}
+
+#[test]
 fn a_broker_that_is_recovering_is_waited_for_and_never_restarted() {
     let mut world = World::running(json!({"replicas": 3}));
     world.set_pod("main-a-0", recovering());
