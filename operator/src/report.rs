@@ -90,8 +90,10 @@ impl Conditions<'_> {
 
 /// Joins texts, which may come from elsewhere, as sentences.
 pub fn sentences<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    let sentence = |text: &str| format!("{}.", text.trim().trim_end_matches('.'));
-    texts.into_iter().map(sentence).collect::<Vec<_>>().join(" ")
+    let sentence = |text: &str| {
+        if text.ends_with(['.', '?']) { text.to_owned() } else { format!("{text}.") }
+    };
+    texts.into_iter().map(str::trim).map(sentence).collect::<Vec<_>>().join(" ")
 }
 
 /// The first few items, and a count of the rest.

@@ -11,7 +11,7 @@ use super::{
     properties::Properties,
     stored,
 };
-use crate::report::{Notice, Problem, settings_judged, settings_without_effect};
+use crate::report::{Notice, Problem, sentences, settings_judged, settings_without_effect};
 
 pub const ACCEPTED_KEY: &str = "accepted.json";
 
@@ -57,7 +57,8 @@ pub fn choose(cluster: &KafkaCluster, observed: &Observed) -> Result<Choice, Pro
         (Ok((accepted, warning)), _) => Ok(Choice { accepted, problem: None, warning }),
         (Err(problem), None) => Err(problem),
         (Err(problem), Some(accepted)) => {
-            let message = format!("{}. The brokers keep their last configuration", problem.message);
+            let message =
+                sentences([&problem.message, "The brokers keep their last configuration"]);
             Ok(Choice { accepted, problem: Some(Problem { message, ..problem }), warning: None })
         }
     }
