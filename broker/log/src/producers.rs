@@ -40,6 +40,10 @@ impl Producers {
         self.by_id.len()
     }
 
+    pub fn contains(&self, producer: ProducerId) -> bool {
+        self.by_id.contains_key(&producer)
+    }
+
     /// Decides on a client's batch. Returns the original if it is a duplicate.
     pub fn check(&self, batch: &BatchHeader) -> Result<Option<StoredBatch>> {
         let producer = batch.producer_id;

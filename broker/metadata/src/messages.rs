@@ -39,7 +39,7 @@ klamm_wire::messages! {
         image_version: u64,
         /// Asks for a controlled shutdown, which cannot be taken back.
         want_stop: bool,
-        /// Replicas whose storage failed. They stay failed until the broker registers again.
+        /// Every replica whose storage has failed. One that is no longer listed has been repaired.
         failed_partitions: Vec<PartitionId>,
         /// In every heartbeat, for each replica whose partition awaits log ends.
         log_ends: Vec<LogEnd>,

@@ -24,7 +24,7 @@ klamm_wire::messages! {
         directory: DirectoryId,
         /// Set once, when this node forms or joins a cluster.
         cluster: Option<String>,
-        /// The first voters, on the one node that formed the cluster.
+        /// The first voters, if this disk is one of them.
         founders: Vec<format::Member>,
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use klamm_metadata::messages::{BrokerHeartbeatRequest, RegisterBrokerRequest};
 use klamm_metadata::{Endpoint, Image};
 use klamm_wire::{BrokerEpoch, ErrorCode, NodeId, Uuid};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::{info, warn};
@@ -24,6 +25,7 @@ pub(crate) struct Lifecycle {
     incarnation: Uuid,
     standing: watch::Sender<Standing>,
     wants_stop: watch::Sender<bool>,
+    heard_from_controller_at: Mutex<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +52,7 @@ impl Lifecycle {
             incarnation,
             standing: watch::Sender::new(standing),
             wants_stop: watch::Sender::new(false),
+            heard_from_controller_at: Mutex::default(),
         }
     }
 
@@ -79,6 +82,12 @@ impl Lifecycle {
         // The sender is `self`'s own, so the wait cannot fail.
         let _ = self.standing.subscribe().wait_for(condition).await;
     }
+}
+
+/// Whether the controller has been silent for so long that it may have replaced this broker.
+pub(crate) fn is_cut_off(broker: &Broker) -> bool {
+    let heard_at = *broker.lifecycle.heard_from_controller_at.lock();
+    broker.env.now().saturating_sub(heard_at) > broker.config.quorum.session_timeout
 }
 
 /// Asks the controller to move all leadership away, and returns once this broker has seen that.
@@ -198,7 +207,11 @@ impl Session<'_> {
                 failed_partitions: replicas.failed(),
                 log_ends: replicas.log_ends(),
             };
-            match self.client.call_within(&request, config.quorum.session_timeout / 2).await {
+            let answer = self.client.call_within(&request, config.quorum.session_timeout / 2).await;
+            if answer.is_ok() {
+                *lifecycle.heard_from_controller_at.lock() = self.broker.env.now();
+            }
+            match answer {
                 Ok(response) if response.error_code == ErrorCode::STALE_BROKER_EPOCH => return,
                 Ok(response) if response.may_stop => lifecycle.standing.send_modify(|standing| {
                     standing.released_at.get_or_insert(response.image_version);

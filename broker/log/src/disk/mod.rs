@@ -55,6 +55,16 @@ pub trait Disk: Debug + Send + Sync {
     /// Locks a directory until the guard is dropped or the process ends.
     /// Fails with [`io::ErrorKind::WouldBlock`] while someone else holds the lock.
     fn lock_dir(&self, dir: &Path) -> io::Result<Box<dyn DirLock>>;
+
+    /// The room on the file system that holds `dir`.
+    fn space(&self, dir: &Path) -> io::Result<Space>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Space {
+    pub total_bytes: u64,
+    /// What a process with no privileges may still use.
+    pub free_bytes: u64,
 }
 
 /// An open file. It has no cursor, so threads may share it.

@@ -83,6 +83,10 @@ impl Log {
         self.segments.len()
     }
 
+    pub fn knows_producer(&self, producer: klamm_wire::ProducerId) -> bool {
+        self.producers.contains(producer)
+    }
+
     pub fn producer_count(&self) -> usize {
         self.producers.len()
     }

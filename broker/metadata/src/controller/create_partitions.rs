@@ -60,6 +60,12 @@ fn grow(
 ) -> Result<(), Refusal> {
     let name = &wanted.name;
     let topic = image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?;
+    if crate::topic_name::is_internal(name) {
+        return Err(Refusal::invalid_request(format!(
+            "Topic '{name}' cannot grow: its keys would map to other partitions, and their state \
+             would be lost."
+        )));
+    }
     let (existing, added) = (topic.partitions.len(), added(wanted, topic));
     if added == 0 {
         let message = format!(

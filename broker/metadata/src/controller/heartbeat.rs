@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use klamm_wire::ErrorCode;
 
 use super::draft::Draft;
-use super::partition_change::Election;
+use super::partition_change::{Election, PartitionChange};
 use super::{Context, Controller, ControllerRequest, Decision, registered};
 use crate::messages::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
 use crate::record::{BrokerStatusRecord, FailedReplicasRecord};
@@ -31,9 +31,17 @@ impl ControllerRequest for BrokerHeartbeatRequest {
         let mut draft = Draft::new(image);
         note_failed_replicas(self, broker, &mut draft);
         let stopping = broker.stopping || self.want_stop;
-        let fenced = broker.fenced && (stopping || self.image_version < broker.fenced_at);
+        let is_stuck = controller.sessions.is_stuck(
+            broker.id,
+            self.image_version,
+            image.version(),
+            context.now,
+        );
+        let is_held = broker.fenced && (stopping || self.image_version < broker.fenced_at);
+        let fenced = is_held || is_stuck;
         if (fenced, stopping) != (broker.fenced, broker.stopping) {
-            let fenced_at = broker.fenced_at;
+            let fenced_at =
+                if fenced && !broker.fenced { draft.next_version() } else { broker.fenced_at };
             draft.push(BrokerStatusRecord { node: broker.id, fenced, fenced_at, stopping });
         }
         if !draft.is_empty() {
@@ -51,12 +59,18 @@ impl ControllerRequest for BrokerHeartbeatRequest {
 
 fn note_failed_replicas(request: &BrokerHeartbeatRequest, broker: &Broker, draft: &mut Draft) {
     let hosts = |id| draft.image().partition(id).is_some_and(|p| p.replicas.contains(&broker.id));
-    let newly_failed: BTreeSet<_> = (request.failed_partitions.iter().copied())
-        .filter(|id| !broker.failed_partitions.contains(id) && hosts(*id))
-        .collect();
-    if !newly_failed.is_empty() {
-        let partitions = newly_failed.into_iter().collect();
-        draft.push(FailedReplicasRecord { node: broker.id, partitions });
+    let failed: BTreeSet<_> =
+        request.failed_partitions.iter().copied().filter(|id| hosts(*id)).collect();
+    if failed == broker.failed_partitions {
+        return;
+    }
+    let partitions = failed.iter().copied().collect();
+    draft.push(FailedReplicasRecord { node: broker.id, partitions });
+    for &id in broker.failed_partitions.difference(&failed) {
+        // A repair may shorten the log, so nothing that the replica said before it may count.
+        draft.change_partition(id, |image, partition| {
+            PartitionChange::new(image, id, partition).new_leader_epoch().build()
+        });
     }
 }
 

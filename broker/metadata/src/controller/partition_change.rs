@@ -28,6 +28,7 @@ pub(super) struct PartitionChange<'a> {
     doubted: Option<NodeId>,
     wiped: bool,
     always_bump: bool,
+    new_leader_epoch: bool,
 }
 
 impl<'a> PartitionChange<'a> {
@@ -41,6 +42,7 @@ impl<'a> PartitionChange<'a> {
             doubted: None,
             wiped: false,
             always_bump: false,
+            new_leader_epoch: false,
         }
     }
 
@@ -67,6 +69,11 @@ impl<'a> PartitionChange<'a> {
         Self { always_bump: true, ..self }
     }
 
+    /// Raises the leader epoch even if the leader stays, which voids fetches in flight too.
+    pub fn new_leader_epoch(self) -> Self {
+        Self { new_leader_epoch: true, ..self.always_bump() }
+    }
+
     /// Returns the new state, or `None` if it is the old one.
     pub fn build(self) -> Option<Partition> {
         let mut next = self.before.clone();
@@ -81,7 +88,7 @@ impl<'a> PartitionChange<'a> {
         if next == *self.before && !self.always_bump {
             return None;
         }
-        if next.leader != self.before.leader {
+        if next.leader != self.before.leader || self.new_leader_epoch {
             next.leader_epoch = LeaderEpoch(next.leader_epoch.0.saturating_add(1));
         }
         next.partition_epoch = next.partition_epoch.saturating_add(1);
@@ -100,12 +107,12 @@ impl<'a> PartitionChange<'a> {
                 next.last_known.push(node);
             }
         }
-        let only_hope_is_empty = self.wiped
-            && next.isr.is_empty()
-            && next.eligible.is_empty()
-            && next.last_known == self.doubted.as_slice();
-        if only_hope_is_empty {
-            // Electing it would erase every other copy. The best of those loses less.
+        if !self.wiped {
+            return;
+        }
+        next.last_known.retain(|node| Some(*node) != self.doubted);
+        if next.isr.is_empty() && next.eligible.is_empty() && next.last_known.is_empty() {
+            // Electing an empty log would erase every other copy. The best of those loses less.
             next.last_known.clone_from(&before.replicas);
         }
     }

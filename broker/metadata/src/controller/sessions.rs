@@ -11,6 +11,9 @@ use crate::Broker;
 /// paused or starved, and heartbeats may be waiting unread.
 const LONGEST_COUNTED_GAP: Duration = Duration::from_millis(200);
 
+/// Opening thousands of logs takes a while, so this is far longer than a session.
+const STUCK_AFTER_SESSIONS: u32 = 10;
+
 #[derive(Debug)]
 pub(super) struct Sessions {
     timeout: Duration,
@@ -18,6 +21,8 @@ pub(super) struct Sessions {
     /// The time that the controller had been awake at `last_tick`. Sessions run on this clock.
     awake: Duration,
     by_node: BTreeMap<NodeId, Session>,
+    /// The image version at which a broker is behind, and since when on the `awake` clock.
+    behind: BTreeMap<NodeId, (u64, Duration)>,
 }
 
 #[derive(Debug)]
@@ -29,7 +34,13 @@ struct Session {
 
 impl Sessions {
     pub fn new(timeout: Duration, now: Duration) -> Self {
-        Self { timeout, last_tick: now, awake: Duration::ZERO, by_node: BTreeMap::new() }
+        Self {
+            timeout,
+            last_tick: now,
+            awake: Duration::ZERO,
+            by_node: BTreeMap::new(),
+            behind: BTreeMap::new(),
+        }
     }
 
     pub fn tick(&mut self, now: Duration) {
@@ -63,6 +74,21 @@ impl Sessions {
             session.incarnation != broker.incarnation
                 || session.ends_when_awake <= self.awake_at(now)
         })
+    }
+
+    /// Whether a broker has long made no progress through the metadata that it lacks. Heartbeats
+    /// alone would keep it the leader of partitions that it does not know.
+    pub fn is_stuck(&mut self, node: NodeId, acted_on: u64, newest: u64, now: Duration) -> bool {
+        if acted_on >= newest {
+            self.behind.remove(&node);
+            return false;
+        }
+        let awake = self.awake_at(now);
+        let behind = self.behind.entry(node).or_insert((acted_on, awake));
+        if behind.0 != acted_on {
+            *behind = (acted_on, awake);
+        }
+        awake.saturating_sub(behind.1) >= self.timeout.saturating_mul(STUCK_AFTER_SESSIONS)
     }
 
     fn awake_at(&self, now: Duration) -> Duration {

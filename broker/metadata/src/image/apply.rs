@@ -36,7 +36,8 @@ impl Image {
                 broker.stopping = record.stopping;
             }
             Record::FailedReplicas(record) => {
-                self.broker_mut(record.node)?.failed_partitions.extend(&record.partitions);
+                self.broker_mut(record.node)?.failed_partitions =
+                    record.partitions.iter().copied().collect();
             }
             Record::Topic(record) => self.create_topic(record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.id)?,

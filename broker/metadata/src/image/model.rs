@@ -25,7 +25,7 @@ pub struct Broker {
     pub fenced_at: u64,
     /// In controlled shutdown. Only a new registration clears this.
     pub stopping: bool,
-    /// Replicas whose storage failed under this registration.
+    /// Replicas whose storage failed under this registration, until they are repaired.
     pub failed_partitions: BTreeSet<PartitionId>,
 }
 
@@ -73,7 +73,7 @@ pub struct Partition {
     /// Empty exactly when there is no leader.
     pub isr: Vec<NodeId>,
     pub leader: Option<NodeId>,
-    /// Rises whenever `leader` changes, to or from none as well.
+    /// Rises whenever `leader` changes, to or from none as well, and when a replica is repaired.
     pub leader_epoch: LeaderEpoch,
     /// Rises with every change, a change of min ISR included.
     pub partition_epoch: i32,

@@ -49,7 +49,7 @@ klamm_wire::messages! {
         stopping: bool,
     }
 
-    /// Adds to the replicas that have failed under a broker's present registration.
+    /// Names all the replicas that are out of service under a broker's present registration.
     pub struct FailedReplicasRecord [0..=0, flexible 0..] {
         node: NodeId,
         partitions: Vec<PartitionId>,

@@ -134,6 +134,19 @@ fn a_silent_broker_is_fenced_when_its_session_ends() {
 }
 
 #[test]
+fn a_broker_that_beats_but_takes_in_no_metadata_is_fenced_until_it_does() {
+    let (mut cluster, id) = Cluster::with_partition(&[]);
+    let stuck = cluster.beat(1);
+    cluster.add_topic("unseen", &[&[1]], &[]);
+    for half_session in 0..=20 {
+        assert_eq!(cluster.call(&stuck).fenced, half_session == 20);
+        cluster.run(SESSION / 2, &[2, 3]);
+    }
+    assert_eq!(cluster.state(id), "leader 2, isr [2, 3]");
+    assert!(!cluster.heartbeat(1).fenced);
+}
+
+#[test]
 fn a_paused_controller_fences_nobody_for_its_own_pause() {
     let mut cluster = Cluster::new(2, &[]);
     cluster.now += Duration::from_secs(60);

@@ -178,6 +178,7 @@ impl Cluster {
             node: NodeId(node),
             epoch: self.broker(node).epoch,
             image_version: self.image.version(),
+            failed_partitions: self.broker(node).failed_partitions.iter().copied().collect(),
             ..BrokerHeartbeatRequest::default()
         }
     }
@@ -192,6 +193,10 @@ impl Cluster {
 
     pub fn fail_replica(&mut self, node: i32, id: PartitionId) {
         self.call(&BrokerHeartbeatRequest { failed_partitions: vec![id], ..self.beat(node) });
+    }
+
+    pub fn repair_replicas(&mut self, node: i32) {
+        self.call(&BrokerHeartbeatRequest { failed_partitions: Vec::new(), ..self.beat(node) });
     }
 
     pub fn report(&mut self, node: i32, id: PartitionId, last_epoch: i32, end_offset: i64) {

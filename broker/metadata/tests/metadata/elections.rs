@@ -71,7 +71,7 @@ fn only_a_clean_stop_of_the_last_registration_keeps_a_replica_eligible() {
     for (after, state) in [
         (After::CleanStop, "leader 1, isr [1], eligible [2, 3]"),
         (After::Crash, "leader 1, isr [1], eligible [3], last known [2]"),
-        (After::Wipe, "leader 1, isr [1], eligible [3], last known [2]"),
+        (After::Wipe, "leader 1, isr [1], eligible [3]"),
     ] {
         let (mut cluster, id) = Cluster::with_partition(&[(MIN_ISR, "2")]);
         cluster.alter_isr(id, &[1]);
@@ -99,6 +99,17 @@ fn a_failed_replica_gives_up_one_partition_and_is_not_elected_again() {
     assert_eq!(cluster.image.version(), version);
     cluster.fence(&[2, 3]);
     assert_eq!(cluster.state(id), "no leader, eligible [2, 3]");
+}
+
+#[test]
+fn a_repaired_replica_starts_over_in_a_new_leader_epoch() {
+    let (mut cluster, id) = Cluster::with_partition(&[]);
+    cluster.fail_replica(3, id);
+    let epoch = cluster.partition(id).leader_epoch;
+    cluster.repair_replicas(3);
+    assert_eq!(cluster.state(id), "leader 1, isr [1, 2]");
+    assert_eq!(cluster.partition(id).leader_epoch.0, epoch.0 + 1);
+    assert!(cluster.broker(3).can_serve(id));
 }
 
 #[test]

@@ -70,6 +70,14 @@ fn bad_or_only_validated_growth_changes_nothing() {
 }
 
 #[test]
+fn the_offsets_topic_cannot_grow_since_that_would_strand_groups() {
+    let mut cluster = Cluster::new(3, &[]);
+    cluster.add_topic(klamm_metadata::OFFSETS_TOPIC, &[&[1, 2]], &[]);
+    let response = cluster.call(&growth(klamm_metadata::OFFSETS_TOPIC, 2, None));
+    assert_eq!(response.results[0].error_code, ErrorCode::INVALID_REQUEST);
+}
+
+#[test]
 fn a_topic_deleted_by_name_or_id_leaves_nothing_behind() {
     for by_name in [true, false] {
         let (mut cluster, id) = Cluster::with_partition(&[(MIN_ISR, "2")]);

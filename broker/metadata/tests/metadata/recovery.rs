@@ -40,7 +40,7 @@ fn the_highest_epoch_and_then_the_highest_offset_wins_once_all_have_reported() {
 fn a_report_does_not_outlive_its_registration() {
     let (mut cluster, id) = after_power_loss();
     cluster.report(2, id, 0, 100);
-    cluster.restart(2, After::Wipe);
+    cluster.restart(2, After::Crash);
     cluster.report(3, id, 0, 90);
     assert_eq!(cluster.state(id), WAITING);
     cluster.report(2, id, -1, 0);
@@ -93,6 +93,19 @@ fn a_wiped_last_replica_does_not_erase_the_other_copies() {
     assert_eq!(cluster.state(id), "no leader, last known [1, 2, 3]");
     cluster.report(3, id, 0, 90);
     assert_eq!(cluster.state(id), "leader 3, isr [3]");
+}
+
+#[test]
+fn two_wiped_replicas_do_not_erase_the_third() {
+    let (mut cluster, id) = Cluster::with_partition(&[(MIN_ISR, "2")]);
+    cluster.restart(1, After::Crash);
+    cluster.restart(2, After::Wipe);
+    cluster.restart(3, After::Wipe);
+    cluster.report(2, id, -1, 0);
+    cluster.report(3, id, -1, 0);
+    assert_eq!(cluster.state(id), "no leader, last known [1, 2, 3]");
+    cluster.report(1, id, 0, 1000);
+    assert_eq!(cluster.state(id), "leader 1, isr [1], last known [2, 3]");
 }
 
 #[test]

@@ -53,7 +53,7 @@ pub(super) async fn handle(
             break answers;
         }
     };
-    let partitions = read(broker, &targets, answers).await;
+    let partitions = read(broker, &targets, answers, max_bytes).await;
     respond(broker, context, &request, &targets, partitions)
 }
 
@@ -149,6 +149,7 @@ async fn read(
     broker: &Broker,
     targets: &[Target<'_>],
     answers: Vec<FetchAnswer>,
+    max_bytes: usize,
 ) -> Vec<PartitionData> {
     let (mut partitions, mut reads) = (Vec::new(), Vec::new());
     for (target, answer) in targets.iter().zip(answers) {
@@ -175,9 +176,15 @@ async fn read(
         return partitions;
     }
     let read_all = move || {
+        let mut total = 0;
         for (position, replica, plan) in reads {
             match replica.read(&plan) {
-                Ok(records) => partitions[position].records = Some(records),
+                // The plans rest on estimates, and a read returns whole batches.
+                Ok(records) if total > 0 && total + records.len() > max_bytes => break,
+                Ok(records) => {
+                    total += records.len();
+                    partitions[position].records = Some(records);
+                }
                 Err(error_code) => partitions[position].error_code = error_code,
             }
         }

@@ -3,6 +3,7 @@
 mod admin;
 mod cluster;
 mod fetch;
+mod first_batch;
 mod leaders;
 mod offsets;
 mod produce;
@@ -21,6 +22,7 @@ use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::{ApiKey, DecodeError, EncodeError, ErrorCode, Frame, Request};
 use tokio::time::timeout;
 
+pub(crate) use self::first_batch::FirstBatchGuard;
 pub(crate) use self::producer_ids::ProducerIds;
 use self::table::Audience;
 use crate::broker::Broker;
@@ -59,6 +61,8 @@ pub(crate) enum Hangup {
     Idle,
     #[error("this broker is still starting")]
     Starting,
+    #[error("this broker hears from neither its followers nor the controller")]
+    CutOff,
     #[error("its request header is malformed: {0}")]
     Header(DecodeError),
     #[error("version {1} of {0} is not served on this listener")]
@@ -75,7 +79,11 @@ impl Hangup {
     pub fn is_routine(&self) -> bool {
         matches!(
             self,
-            Self::Io(_) | Self::Idle | Self::Starting | Self::Frame(FrameError::Truncated)
+            Self::Io(_)
+                | Self::Idle
+                | Self::Starting
+                | Self::CutOff
+                | Self::Frame(FrameError::Truncated)
         )
     }
 }

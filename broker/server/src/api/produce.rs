@@ -1,11 +1,14 @@
 //! `Produce`: batches are checked and appended as the request arrives, and awaited afterwards.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use klamm_metadata::settings::TopicSettings;
 use klamm_metadata::{Image, OFFSETS_TOPIC, Topic};
-use klamm_wire::batch::{self, Batch, BatchError, BatchMut, ProduceRules, TimestampType};
+use klamm_wire::batch::{
+    self, Batch, BatchError, BatchHeader, BatchMut, ProduceRules, TimestampType,
+};
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::produce::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
@@ -17,6 +20,7 @@ use tokio::time::Instant;
 use super::leaders::{self, LeaderEndpoint, Redirects};
 use super::{Hangup, Reply, RequestContext, millis};
 use crate::broker::Broker;
+use crate::lifecycle;
 use crate::replicas::{AppendError, Appended, Partition};
 
 /// Older versions carry the message formats that Kafka 4 dropped.
@@ -69,7 +73,12 @@ pub(super) fn start(
         .map(|data| {
             let topic = leaders::topic(&image, context.version, &data.name, data.topic_id);
             let write = |it: PartitionProduceData| {
-                (it.index, write(&broker, &image, context.version, acks, topic, it))
+                let (index, header) = (it.index, header_of(&it));
+                let written = write(&broker, &image, &context, acks, topic, it);
+                if let (Err(_), Some(header)) = (&written, header) {
+                    context.connection.first_batch.note_refusal(&header, broker.env.now());
+                }
+                (index, written)
             };
             TopicWrites {
                 id: topic.map_or(TopicId::ZERO, |topic| topic.id),
@@ -95,14 +104,19 @@ pub(super) fn start(
     }))
 }
 
+fn header_of(data: &PartitionProduceData) -> Option<BatchHeader> {
+    BatchHeader::parse(data.records.as_ref()?).ok()
+}
+
 fn write(
     broker: &Broker,
     image: &Image,
-    version: i16,
+    context: &RequestContext,
     acks: i16,
     topic: Result<&Topic, ErrorCode>,
     data: PartitionProduceData,
 ) -> Result<Written, Refusal> {
+    let version = context.version;
     if version < FIRST_SERVED_VERSION {
         return Err(Refusal::Code(ErrorCode::UNSUPPORTED_VERSION));
     }
@@ -117,6 +131,13 @@ fn write(
     }
     let partition = leaders::replica(broker, image, topic, data.index).map_err(Refusal::Code)?;
     let settings = partition.settings_as_leader().map_err(Refusal::Code)?;
+    if let Some(header) = header_of(&data)
+        && context.connection.first_batch.may_overtake(&header, broker.env.now())
+        && !partition.knows_producer(header.producer_id)
+    {
+        let cause = "the producer's first batch has not been stored";
+        return Err(Refusal::Because(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, cause));
+    }
     let mut batch =
         prepare(data.records.unwrap_or_default(), &settings, version, broker.env.unix_ms())?;
     let appended = partition.append(LeaderEpoch::NONE, &mut batch, acks == ACKS_ALL)?;
@@ -178,6 +199,13 @@ async fn acknowledge(
             response.partition_responses.push(PartitionProduceResponse { index, ..partition });
         }
         topics.push((id, response));
+    }
+    // Another broker may lead by now, and this error alone does not make a client ask who.
+    let mut outcomes = topics.iter().flat_map(|(_, topic)| &topic.partition_responses);
+    if outcomes.any(|it| it.error_code == ErrorCode::NOT_ENOUGH_REPLICAS)
+        && lifecycle::is_cut_off(broker)
+    {
+        context.connection.close_after_reply.store(true, Ordering::Relaxed);
     }
     let mut redirects = Redirects::new(broker);
     for (id, topic) in &mut topics {

@@ -98,8 +98,8 @@ impl ControllerClient {
     ) -> EnvelopeResponse {
         let (quorum, mut pause) = (&self.local.quorum, FIRST_PAUSE);
         loop {
-            let leader = quorum.leader();
-            let followed = leader.as_ref().map(|(node, _)| *node);
+            // A node that has just joined knows who leads before it knows where that is.
+            let (followed, leader) = (quorum.leader_node(), quorum.leader());
             let attempt = async {
                 let answer = self.attempt(leader, envelope, limit).await;
                 if answer.is_err() {

@@ -3,6 +3,7 @@
 //! The monotonic clock is `tokio::time`, which a simulator already controls.
 
 mod network;
+mod resolver;
 mod system;
 
 use std::future::Future;

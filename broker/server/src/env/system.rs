@@ -1,7 +1,7 @@
 //! The seams, filled with the real operating system.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -9,15 +9,16 @@ use futures::future::BoxFuture;
 use klamm_log::disk::OsDisk;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
+use super::resolver::Resolver;
 use super::{Acceptor, Address, Env, Executor, Lane, Network, Seams, Stream, WallClock};
 
 impl Env {
     /// The real world. The calling tokio runtime becomes the data lane.
     pub fn system() -> io::Result<Self> {
         Ok(Self::new(Seams {
-            network: Arc::new(Tcp { lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)) }),
+            network: Arc::new(Tcp { resolver: Resolver::system() }),
             disk: Arc::new(OsDisk),
             clock: Arc::new(SystemClock),
             executor: Arc::new(Threads::start()?),
@@ -69,11 +70,8 @@ impl Executor for Threads {
     }
 }
 
-/// A lookup cannot be cancelled, so without a limit a dead name server would take every thread.
-const MAX_LOOKUPS: usize = 32;
-
 struct Tcp {
-    lookups: Arc<Semaphore>,
+    resolver: Resolver,
 }
 
 impl Network for Tcp {
@@ -99,16 +97,8 @@ impl Network for Tcp {
 
     fn resolve<'a>(&'a self, name: &'a Address) -> BoxFuture<'a, io::Result<Vec<SocketAddr>>> {
         Box::pin(async move {
-            if let Ok(ip) = name.host.parse() {
-                return Ok(vec![SocketAddr::new(ip, name.port)]);
-            }
-            let slot = self.lookups.clone().acquire_owned().await.map_err(io::Error::other)?;
-            let name = (name.host.clone(), name.port);
-            let lookup = tokio::task::spawn_blocking(move || {
-                let _slot = slot;
-                name.to_socket_addrs().map(Vec::from_iter)
-            });
-            lookup.await.map_err(io::Error::other)?
+            let found = self.resolver.resolve(&name.host).await?;
+            Ok(found.into_iter().map(|ip| SocketAddr::new(ip, name.port)).collect())
         })
     }
 }

@@ -1,6 +1,7 @@
 //! One incoming connection: requests start in order, and responses leave in that order.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -30,11 +31,21 @@ pub(crate) struct ConnectionInfo {
     pub peer: SocketAddr,
     /// The broker that reaches the controller through this connection, if one does.
     pub broker: OnceLock<NodeId>,
+    pub first_batch: api::FirstBatchGuard,
+    /// Set by a handler whose client should look for another broker once it has this answer.
+    pub close_after_reply: AtomicBool,
 }
 
 impl ConnectionInfo {
     pub fn new(listener: Listener, takes_raft: bool, peer: SocketAddr) -> Self {
-        Self { listener, takes_raft, peer, broker: OnceLock::new() }
+        Self {
+            listener,
+            takes_raft,
+            peer,
+            broker: OnceLock::new(),
+            first_batch: Default::default(),
+            close_after_reply: AtomicBool::new(false),
+        }
     }
 }
 
@@ -55,7 +66,7 @@ pub(super) async fn serve(broker: Arc<Broker>, info: Arc<ConnectionInfo>, stream
     tokio::select! {
         biased;
         () = reading => {}
-        ended = write_responses(writer, queued, max_idle) => report(&info, ended),
+        ended = write_responses(&info, writer, queued, max_idle) => report(&info, ended),
     }
 }
 
@@ -93,6 +104,7 @@ async fn read_requests(
 }
 
 async fn write_responses(
+    info: &ConnectionInfo,
     mut writer: impl AsyncWrite + Unpin,
     mut queued: mpsc::Receiver<Queued>,
     max_idle: Option<Duration>,
@@ -102,6 +114,9 @@ async fn write_responses(
         drop(hold);
         if let Some(mut frame) = frame {
             unless_idle(max_idle, writer.write_all_buf(&mut frame)).await?.map_err(Hangup::Io)?;
+        }
+        if info.close_after_reply.load(Ordering::Relaxed) {
+            return Err(Hangup::CutOff);
         }
     }
     Ok(())

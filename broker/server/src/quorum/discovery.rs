@@ -74,6 +74,7 @@ impl Quorum {
         DiscoverResponse {
             cluster: self.peers.cluster.get().cloned(),
             from: self.as_member(),
+            founders: self.peers.founders.get().cloned().unwrap_or_default(),
             would_form_with: self.would_form_with(),
             wanted_cluster: self.settings.cluster_id.clone(),
             leader: self.leader().map(|(_, address)| address.into()),

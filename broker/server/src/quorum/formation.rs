@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use klamm_wire::NodeId;
+use openraft::errors::{InitializeError, RaftError};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
@@ -95,21 +96,35 @@ impl Quorum {
     pub async fn enter_cluster(&self, dir: &DataDir, mut identity: Identity) -> Result<(), Error> {
         if identity.cluster.is_none() {
             let (cluster, founders) = self.find_cluster().await;
-            identity = Identity { cluster: Some(cluster.clone()), founders, ..identity };
+            identity = Identity { cluster: Some(cluster), founders, ..identity };
             dir.stamp(identity.clone()).await?;
-            self.peers.cluster.get_or_init(|| cluster);
+            self.peers.adopt(&identity);
         }
-        let fatal = |error: &dyn std::error::Error| Error::Quorum(error.to_string());
-        if identity.founders.is_empty()
-            || self.raft.is_initialized().await.map_err(|e| fatal(&e))?
-        {
+        if identity.founders.is_empty() || self.has_log() {
             return Ok(());
         }
         let founders: BTreeMap<MemberId, MemberInfo> =
             identity.founders.into_iter().map(Into::into).collect();
-        // They take no Raft request before they have joined, and a lost election costs a timeout.
-        let _ = timeout(FOUNDERS_PATIENCE, self.until_joined(&founders)).await;
-        self.raft.initialize(founders).await.map_err(|error| fatal(&error))
+        if founders.keys().next() == Some(&self.peers.me) {
+            // They take no Raft request before they have joined, and a lost election costs a timeout.
+            let _ = timeout(FOUNDERS_PATIENCE, self.until_joined(&founders)).await;
+        } else {
+            // Only if the first is lost right now does another have to write the same first entry.
+            let has_log = async {
+                while !self.has_log() {
+                    sleep(FIRST_PAUSE).await;
+                }
+            };
+            let _ = timeout(FOUNDERS_PATIENCE * 3, has_log).await;
+        }
+        match self.raft.initialize(founders).await {
+            Ok(()) | Err(RaftError::APIError(InitializeError::NotAllowed(_))) => Ok(()),
+            Err(error) => Err(Error::Quorum(error.to_string())),
+        }
+    }
+
+    fn has_log(&self) -> bool {
+        self.metrics().last_log_index.is_some()
     }
 
     async fn find_cluster(&self) -> (String, Vec<format::Member>) {
@@ -119,7 +134,12 @@ impl Quorum {
             match next_step(&self.introduction(), &answers) {
                 Step::Join(cluster) => {
                     info!("joining cluster {cluster}");
-                    return (cluster, Vec::new());
+                    let names_me = |it: &&DiscoverResponse| {
+                        it.cluster.as_ref() == Some(&cluster)
+                            && it.founders.iter().any(|founder| founder.id == self.peers.me.into())
+                    };
+                    let founders = answers.iter().find(names_me).map(|it| it.founders.clone());
+                    return (cluster, founders.unwrap_or_default());
                 }
                 Step::Form(founders) => {
                     let cluster = self.settings.cluster_id.clone();

@@ -34,6 +34,10 @@ impl Quorum {
         Some((leader.node, self.address_of(leader.node, leader.directory)?))
     }
 
+    pub fn leader_node(&self) -> Option<NodeId> {
+        self.raft.server_metrics().borrow_watched().current_leader.map(|leader| leader.node)
+    }
+
     /// Returns once this node follows a leader other than `node`, itself included.
     pub async fn leader_other_than(&self, node: Option<NodeId>) {
         let mut metrics = self.raft.server_metrics();

@@ -28,6 +28,8 @@ klamm_wire::messages! {
         /// Its `cluster.id` setting.
         wanted_cluster: Option<String>,
         leader: Option<Endpoint>,
+        /// The disks that formed the cluster, if the node is one of them.
+        founders: Vec<Member>,
     }
 
     /// Goes to the controller, inside its envelope.

@@ -68,9 +68,7 @@ impl Quorum {
         let settings = config.quorum.clone();
         let me = MemberId { node: identity.node, directory: identity.directory };
         let peers = Arc::new(Peers::new(me, own_info(config)));
-        if let Some(cluster) = &identity.cluster {
-            peers.cluster.get_or_init(|| cluster.clone());
-        }
+        peers.adopt(identity);
         let log = LogStore::open(env, dir).await?;
         let machine = StateMachine::open(env, dir, settings.snapshot_bytes).await?;
         let (images, snapshot_due) = (machine.images(), machine.snapshot_due());

@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 use klamm_wire::NodeId;
 use parking_lot::Mutex;
 
+use super::format;
 use super::types::{MemberId, MemberInfo};
+use crate::data_dir::Identity;
 use crate::env::Address;
 
 const MAX_PEERS: usize = 10_000;
@@ -16,12 +18,27 @@ pub(super) struct Peers {
     pub my_info: MemberInfo,
     /// Unset until this node has formed or joined a cluster.
     pub cluster: OnceLock<String>,
+    pub founders: OnceLock<Vec<format::Member>>,
     seen: Mutex<BTreeMap<NodeId, (MemberId, Address)>>,
 }
 
 impl Peers {
     pub fn new(me: MemberId, my_info: MemberInfo) -> Self {
-        Self { me, my_info, cluster: OnceLock::new(), seen: Mutex::default() }
+        Self {
+            me,
+            my_info,
+            cluster: OnceLock::new(),
+            founders: OnceLock::new(),
+            seen: Mutex::default(),
+        }
+    }
+
+    /// Takes on the cluster that the disk is stamped with, if any.
+    pub fn adopt(&self, identity: &Identity) {
+        if let Some(cluster) = &identity.cluster {
+            self.founders.get_or_init(|| identity.founders.clone());
+            self.cluster.get_or_init(|| cluster.clone());
+        }
     }
 
     pub fn is_my_cluster(&self, cluster: &str) -> bool {

@@ -24,6 +24,8 @@ pub(crate) enum AppendError {
     Refused(ErrorCode),
     #[error("fewer than min.insync.replicas ({0}) replicas are in sync and answering")]
     NotEnoughReplicas(usize),
+    #[error("the leader's disk is full")]
+    DiskFull,
     #[error(transparent)]
     Log(LogError),
 }
@@ -33,6 +35,7 @@ impl AppendError {
         match self {
             Self::Refused(code) => *code,
             Self::NotEnoughReplicas(_) => ErrorCode::NOT_ENOUGH_REPLICAS,
+            Self::DiskFull => ErrorCode::KAFKA_STORAGE_ERROR,
             Self::Log(error) => error.code(),
         }
     }
@@ -51,6 +54,9 @@ impl Partition {
             let leader = state.leader(epoch).map_err(AppendError::Refused)?;
             if needs_min_isr && self.host.lacks_replicas(leader) {
                 return Err(AppendError::NotEnoughReplicas(leader.assignment().min_isr));
+            }
+            if !self.has_room_for(state, batch.len()) {
+                return Err(AppendError::DiskFull);
             }
             let appended = state.log.append_as_leader(batch, state.leader_epoch, env.unix_ms());
             let appended = appended.inspect_err(|error| self.check_storage(state, error));

@@ -1,27 +1,23 @@
 //! Makes the local replicas match the metadata: opens logs, hands out roles, removes what is gone.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_log::disk::Disk;
 use klamm_log::{Log, LogError};
 use klamm_metadata::Image;
 use klamm_metadata::settings::{Layers, TopicSettings};
 use klamm_replication::Assignment;
 use klamm_wire::{BrokerEpoch, NodeId, PartitionId, TopicId};
-use tracing::{error, info, warn};
+use tracing::{error, warn};
 
+use super::directories::remove_dir;
 use super::fetcher::{Fetchers, Orders};
 use super::partition::Role;
+use super::repair::Fault;
 use super::upkeep::log_config;
 use super::{Partition, Replicas};
 use crate::broker::Broker;
 use crate::env::Address;
-
-/// A directory gets this suffix before it is emptied, so that half of one is never opened.
-const REMOVED: &str = ".removed";
 
 pub(super) async fn follow_metadata(broker: Arc<Broker>) {
     let (replicas, mut images) = (&broker.replicas, broker.quorum.images());
@@ -40,15 +36,18 @@ pub(super) async fn follow_metadata(broker: Arc<Broker>) {
             if registration.fenced || !replicas.log_ends.lock().is_empty() {
                 replicas.host.news.notify_one();
             }
-            for partition in gone {
-                replicas.remove_files(partition).await;
+            if !gone.is_empty() {
+                let broker = broker.clone();
+                broker.env.clone().spawn(async move { broker.replicas.remove_files(gone).await });
             }
         } else if previous.take().is_some() {
             fetchers = Fetchers::default();
             replicas.all().iter().for_each(Partition::stand_by);
         }
-        if images.changed().await.is_err() {
-            return;
+        tokio::select! {
+            biased;
+            changed = images.changed() => if changed.is_err() { return },
+            () = replicas.repair_done.notified() => {}
         }
     }
 }
@@ -67,9 +66,15 @@ impl Replicas {
         if !has_same_defaults {
             ids.extend(image.partitions().map(|(id, _)| id));
             ids.extend(self.partitions.read().keys());
-            ids.sort_unstable();
-            ids.dedup();
         }
+        for id in std::mem::take(&mut *self.repaired.lock()) {
+            self.partitions.write().remove(&id);
+            self.host.failed.lock().remove(&id);
+            self.host.news.notify_one();
+            ids.push(id);
+        }
+        ids.sort_unstable();
+        ids.dedup();
         let (mut mine, others): (Vec<_>, Vec<_>) =
             ids.into_iter().partition(|&id| self.hosts(image, id));
         let gone = others.into_iter().filter_map(|id| self.release(id)).collect();
@@ -87,11 +92,11 @@ impl Replicas {
         gone
     }
 
-    fn hosts(&self, image: &Image, id: PartitionId) -> bool {
+    pub(super) fn hosts(&self, image: &Image, id: PartitionId) -> bool {
         image.partition(id).is_some_and(|partition| partition.replicas.contains(&self.node()))
     }
 
-    fn settings(&self, image: &Image, topic: TopicId) -> Arc<TopicSettings> {
+    pub(super) fn settings(&self, image: &Image, topic: TopicId) -> Arc<TopicSettings> {
         Arc::new(TopicSettings::resolve(&Layers {
             topic: image.topic(topic).map(|topic| &topic.overrides),
             broker: image.broker_overrides(self.node()),
@@ -127,7 +132,7 @@ impl Replicas {
         topic: &str,
         settings: &Arc<TopicSettings>,
     ) -> Option<Arc<Partition>> {
-        if self.host.failed.lock().contains(&id) {
+        if self.host.failed.lock().contains_key(&id) {
             return None;
         }
         let (env, name) = (&self.host.env, format!("{topic}-{}", id.index));
@@ -135,7 +140,7 @@ impl Replicas {
         let opened = Log::open(env.disk().clone(), self.dir_of(id), config, env.unix_ms());
         let report = |error: &LogError| {
             error!("the replica of {name} is out of service: {error}");
-            self.host.note_failure(id);
+            self.host.note_failure(id, Fault::of(error));
         };
         let log = opened.inspect_err(report).ok()?;
         if let Some(cut) = &log.recovery().cut {
@@ -148,7 +153,7 @@ impl Replicas {
 
     fn release(&self, id: PartitionId) -> Option<Arc<Partition>> {
         self.log_ends.lock().remove(&id);
-        let had_failed = self.host.failed.lock().remove(&id);
+        let had_failed = self.host.failed.lock().remove(&id).is_some();
         let partition = self.partitions.write().remove(&id);
         match &partition {
             Some(partition) => partition.update(|state| state.role = Role::Removed),
@@ -156,37 +161,6 @@ impl Replicas {
             None => {}
         }
         partition
-    }
-
-    async fn remove_files(&self, partition: Arc<Partition>) {
-        let turn = partition.disk_turn.clone().lock_owned().await;
-        let (disk, dir) = (self.host.env.disk().clone(), self.dir_of(partition.id));
-        let work = move || {
-            let _turn = turn;
-            remove_dir(&*disk, &dir);
-        };
-        self.host.env.blocking(work).await;
-    }
-
-    /// Removes the replicas of topics that were deleted while this broker was away. The image holds
-    /// this run's registration, so it is newer than anything that the directory has seen.
-    fn remove_strays(&self, image: &Image) {
-        let disk = &**self.host.env.disk();
-        let entries = disk.list(&self.dir).unwrap_or_default();
-        for entry in entries.into_iter().filter(|entry| entry.is_dir) {
-            let path = self.dir.join(&entry.name);
-            if entry.name.strip_suffix(REMOVED).and_then(parse_dir_name).is_some() {
-                report_removal(&path, disk.remove_dir(&path));
-            } else if parse_dir_name(&entry.name).is_some_and(|id| !self.hosts(image, id)) {
-                info!("removing {}, which is no longer assigned to this broker", path.display());
-                remove_dir(disk, &path);
-            }
-        }
-    }
-
-    /// Named by topic id, so that a topic made anew under an old name finds no old data.
-    fn dir_of(&self, id: PartitionId) -> PathBuf {
-        self.dir.join(format!("{}-{}", id.topic, id.index))
     }
 
     fn fetch_orders(
@@ -219,25 +193,5 @@ impl Replicas {
             ))
         };
         followed.into_iter().filter_map(orders).collect()
-    }
-}
-
-fn parse_dir_name(name: &str) -> Option<PartitionId> {
-    let (topic, index) = name.rsplit_once('-')?;
-    Some(PartitionId { topic: TopicId(topic.parse().ok()?), index: index.parse().ok()? })
-}
-
-fn remove_dir(disk: &dyn Disk, dir: &Path) {
-    let mut removed = dir.as_os_str().to_owned();
-    removed.push(REMOVED);
-    let removed = PathBuf::from(removed);
-    let renamed =
-        disk.rename(dir, &removed).and_then(|()| disk.sync_dir(klamm_log::disk::parent_of(dir)));
-    report_removal(dir, renamed.and_then(|()| disk.remove_dir(&removed)));
-}
-
-fn report_removal(dir: &Path, outcome: io::Result<()>) {
-    if let Err(error) = outcome {
-        warn!("cannot remove {}; the next start tries again: {error}", dir.display());
     }
 }

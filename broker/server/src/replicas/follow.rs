@@ -93,6 +93,9 @@ impl Partition {
 
     fn extend(&self, state: &mut State, data: &PartitionData) -> Result<(), LogError> {
         if let Some(records) = data.records.as_ref().filter(|records| !records.is_empty()) {
+            if !self.has_room_for(state, records.len()) {
+                return Ok(());
+            }
             state.log.append_as_follower(records, state.leader_epoch, self.host.env.unix_ms())?;
         }
         let log_end = state.log.end_offset();
@@ -110,10 +113,12 @@ impl Partition {
         let (name, old_end) = (&self.name, state.log.end_offset());
         match cut {
             Cut::Diverged(on_leader) => {
-                state.log.truncate_to(truncation_point(
-                    on_leader,
-                    state.end_of_epoch(on_leader.epoch),
-                ))?;
+                match truncation_point(on_leader, state.end_of_epoch(on_leader.epoch)) {
+                    point if point < old_end => state.log.truncate_to(point)?,
+                    // Retention has emptied the log, and only its memory of an epoch diverges.
+                    _ if state.log.start_offset() == old_end => state.log.reset_to(old_end)?,
+                    _ => {}
+                }
             }
             Cut::To(offset) => state.log.truncate_to(offset)?,
             Cut::RestartAt(offset) => state.log.reset_to(offset)?,

@@ -31,7 +31,7 @@ pub(super) async fn watch_followers(broker: Arc<Broker>) {
         if now - std::mem::replace(&mut checked_at, now) > CHECK_EVERY * 2 {
             continue;
         }
-        for partition in broker.replicas.all() {
+        for partition in broker.replicas.all().iter().filter(|it| it.status().is_leader) {
             if let Role::Leader(leader) = &mut partition.state.lock().role
                 && leader.propose_shrink(limits, now)
             {

@@ -2,11 +2,14 @@
 
 mod append;
 mod assignment;
+mod directories;
 mod fetcher;
 mod follow;
 mod isr;
 mod partition;
 mod read;
+mod repair;
+mod reserve;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +25,8 @@ use tokio::sync::{Notify, watch};
 pub(crate) use self::append::{AppendError, Appended};
 pub(crate) use self::partition::{Partition, Status};
 pub(crate) use self::read::{FetchAnswer, Fetcher, OffsetQuery};
+use self::repair::Fault;
+use self::reserve::Reserve;
 use crate::broker::Broker;
 use crate::config::Config;
 use crate::env::Env;
@@ -32,6 +37,9 @@ pub(crate) struct Replicas {
     partitions: RwLock<BTreeMap<PartitionId, Arc<Partition>>>,
     applied: watch::Sender<Arc<Image>>,
     log_ends: Mutex<BTreeMap<PartitionId, LogEnd>>,
+    /// Failed replicas whose logs are fit to be opened again.
+    repaired: Mutex<BTreeSet<PartitionId>>,
+    repair_done: Notify,
 }
 
 /// What all the partitions of a broker share.
@@ -41,7 +49,8 @@ struct Host {
     /// The partitions that may have an ISR change to send.
     proposing: Mutex<BTreeSet<PartitionId>>,
     new_proposal: Notify,
-    failed: Mutex<BTreeSet<PartitionId>>,
+    failed: Mutex<BTreeMap<PartitionId, Fault>>,
+    reserve: Reserve,
     /// There is something that the controller should hear before the next heartbeat is due.
     news: Notify,
 }
@@ -54,6 +63,7 @@ impl Replicas {
             proposing: Mutex::default(),
             new_proposal: Notify::new(),
             failed: Mutex::default(),
+            reserve: Reserve::default(),
             news: Notify::new(),
         };
         Self {
@@ -62,6 +72,8 @@ impl Replicas {
             partitions: RwLock::default(),
             applied: watch::Sender::default(),
             log_ends: Mutex::default(),
+            repaired: Mutex::default(),
+            repair_done: Notify::new(),
         }
     }
 
@@ -70,6 +82,8 @@ impl Replicas {
         broker.env.spawn(isr::send_proposals(broker.clone()));
         broker.env.spawn(isr::watch_followers(broker.clone()));
         broker.env.spawn(upkeep::run(broker.clone()));
+        broker.env.spawn(reserve::keep_measuring(broker.clone()));
+        broker.env.spawn(repair::run(broker.clone()));
     }
 
     pub fn get(&self, id: PartitionId) -> Option<Arc<Partition>> {
@@ -80,7 +94,7 @@ impl Replicas {
     pub fn find(&self, image: &Image, id: PartitionId) -> Result<Arc<Partition>, ErrorCode> {
         image.partition(id).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
         self.get(id).ok_or_else(|| {
-            if self.host.failed.lock().contains(&id) {
+            if self.host.failed.lock().contains_key(&id) {
                 ErrorCode::KAFKA_STORAGE_ERROR
             } else {
                 ErrorCode::NOT_LEADER_OR_FOLLOWER
@@ -103,7 +117,7 @@ impl Replicas {
     }
 
     pub fn failed(&self) -> Vec<PartitionId> {
-        self.host.failed.lock().iter().copied().collect()
+        self.host.failed.lock().keys().copied().collect()
     }
 
     /// The ends of the logs that the controller has to compare before it can elect a leader.
@@ -126,8 +140,12 @@ impl Host {
         self.new_proposal.notify_one();
     }
 
-    fn note_failure(&self, id: PartitionId) {
-        self.failed.lock().insert(id);
+    fn note_failure(&self, id: PartitionId, fault: Fault) {
+        self.failed
+            .lock()
+            .entry(id)
+            .and_modify(|known| *known = fault.max(*known))
+            .or_insert(fault);
         self.news.notify_one();
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::{Log, LogError};
+use klamm_log::Log;
 use klamm_metadata::messages::LogEnd;
 use klamm_metadata::settings::TopicSettings;
 use klamm_replication::{Assignment, EpochEnd, Leader, Position, check_leader_epoch};
-use klamm_wire::{ErrorCode, LeaderEpoch, NodeId, PartitionId};
+use klamm_wire::{ErrorCode, LeaderEpoch, NodeId, PartitionId, ProducerId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tracing::{debug, error};
+use tracing::debug;
 
 use super::Host;
 use super::upkeep::{Checkpointed, log_config};
@@ -46,7 +46,7 @@ pub(super) enum Role {
     },
     /// The partition has no leader, so the log stands still.
     Idle,
-    /// The disk failed. This lasts until the broker restarts.
+    /// The disk failed. A repair replaces the whole `Partition`.
     Failed,
     /// The replica is no longer this broker's.
     Removed,
@@ -114,7 +114,12 @@ impl Partition {
 
     /// Whether this broker leads the partition and cannot accept `acks=all` for it.
     pub fn lacks_replicas(&self) -> bool {
-        matches!(&self.state.lock().role, Role::Leader(leader) if self.host.lacks_replicas(leader))
+        self.status().is_leader
+            && matches!(&self.state.lock().role, Role::Leader(leader) if self.host.lacks_replicas(leader))
+    }
+
+    pub fn knows_producer(&self, producer: ProducerId) -> bool {
+        self.state.lock().log.knows_producer(producer)
     }
 
     /// Changes the state under its lock, and then tells those who wait on it.
@@ -178,22 +183,6 @@ impl Partition {
             last_epoch: state.last_epoch(),
             end_offset: state.log.end_offset(),
         })
-    }
-
-    /// Takes the replica out of service if `error` says that its disk cannot be trusted.
-    pub(super) fn check_storage(&self, state: &mut State, error: &LogError) {
-        // A failed read loses nothing. It is worth giving up only if another replica can serve.
-        let is_spare = match &state.role {
-            Role::Leader(leader) => leader.assignment().isr.len() > 1,
-            _ => true,
-        };
-        let is_fatal =
-            state.log.is_poisoned() || (is_spare && matches!(error, LogError::Damaged { .. }));
-        if is_fatal && state.is_in_service() {
-            error!("taking the replica of {} out of service: {error}", self.name);
-            state.role = Role::Failed;
-            self.host.note_failure(self.id);
-        }
     }
 }
 

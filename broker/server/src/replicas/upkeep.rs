@@ -10,6 +10,7 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::partition::State;
+use super::repair::Fault;
 use super::{Partition, Replicas};
 use crate::broker::Broker;
 use crate::config::Config;
@@ -106,7 +107,8 @@ impl Partition {
     /// A log that has not changed for a whole interval closes its files instead.
     fn checkpoint_is_due(&self) -> bool {
         let (now, interval) = (self.host.env.now(), self.host.config.logs.checkpoint_interval);
-        let mut state = self.state.lock();
+        // A truncation may hold the lock for long, and the next round is soon enough.
+        let Some(mut state) = self.state.try_lock() else { return false };
         let age = now - state.checkpointed.at;
         if state.offsets() != state.checkpointed.offsets {
             return age >= state.settings.flush_interval.map_or(interval, |it| it.min(interval));
@@ -154,7 +156,12 @@ impl Partition {
             let Some(outcome) = job.map(SyncJob::run) else { return };
             partition.update(|state| {
                 if let Err(error) = state.log.finish_sync(outcome) {
-                    partition.check_storage(state, &error);
+                    let durable_end = state.log.synced_offset();
+                    let fault = match error.is_failed_sync() {
+                        true => Fault::FailedSync { durable_end },
+                        false => Fault::of(&error),
+                    };
+                    partition.fail(state, fault, &error);
                 }
             });
         };

@@ -188,6 +188,12 @@ impl Disk for Mount {
         Ok(())
     }
 
+    fn space(&self, _: &Path) -> io::Result<crate::disk::Space> {
+        let machine = self.call()?;
+        let total_bytes = machine.capacity_bytes.unwrap_or(usize::MAX) as u64;
+        Ok(crate::disk::Space { total_bytes, free_bytes: machine.free_bytes() as u64 })
+    }
+
     fn lock_dir(&self, dir: &Path) -> io::Result<Box<dyn DirLock>> {
         let mut machine = self.call()?;
         let file = file_or_new(&machine.dir(&names(dir)?)?, LOCK_FILE)?;

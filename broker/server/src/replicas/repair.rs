@@ -1,0 +1,177 @@
+//! Takes a replica whose storage fails out of service, and brings it back when that is safe.
+//!
+//! A repair may shorten the log. So it waits until the metadata shows the replica as failed, which
+//! puts it out of the ISR and ends its claim to lead.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_log::{Log, LogError};
+use klamm_metadata::Image;
+use klamm_wire::{NodeId, PartitionId};
+use tokio::time::sleep;
+use tracing::{debug, error, info};
+
+use super::partition::{Role, State};
+use super::upkeep::log_config;
+use super::{Partition, Replicas, reserve};
+use crate::broker::Broker;
+
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(16);
+
+/// From the mildest to the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fault {
+    /// What is stored is sound, but no more could be written.
+    Unwritable,
+    /// Something stored cannot be read back.
+    Damaged,
+    /// What follows `durable_end` may look fine in the page cache and never have reached the disk.
+    FailedSync { durable_end: i64 },
+    /// A newer release wrote it, so it must be left alone.
+    NewerFormat,
+}
+
+impl Fault {
+    pub fn of(error: &LogError) -> Self {
+        match error {
+            LogError::NewerVersion { .. } => Self::NewerFormat,
+            LogError::Damaged { .. } => Self::Damaged,
+            _ => Self::Unwritable,
+        }
+    }
+}
+
+impl Partition {
+    /// Fails the replica if `error` says that its disk cannot be trusted.
+    pub(super) fn check_storage(&self, state: &mut State, error: &LogError) {
+        if state.log.is_poisoned() {
+            self.fail(state, Fault::of(error), error);
+        } else if matches!(error, LogError::Damaged { .. } | LogError::Io { .. })
+            && state.is_spare()
+        {
+            self.fail(state, Fault::Damaged, error);
+        }
+    }
+
+    /// Takes `bytes` of the disk's room. With none left, the replica gives way if another can serve.
+    pub(super) fn has_room_for(&self, state: &mut State, bytes: usize) -> bool {
+        let has_room = self.host.reserve.take(bytes);
+        if !has_room && state.is_spare() {
+            self.fail(state, Fault::Unwritable, "the disk is full");
+        }
+        has_room
+    }
+
+    pub(super) fn fail(&self, state: &mut State, fault: Fault, cause: impl Display) {
+        if state.is_in_service() {
+            error!("taking the replica of {} out of service: {cause}", self.name);
+            state.role = Role::Failed;
+        }
+        if matches!(state.role, Role::Failed) {
+            self.host.note_failure(self.id, fault);
+        }
+    }
+}
+
+impl State {
+    /// The last replica in sync goes on serving what it can.
+    fn is_spare(&self) -> bool {
+        !matches!(&self.role, Role::Leader(leader) if leader.assignment().isr.len() == 1)
+    }
+}
+
+/// When a replica is next tried. The pause grows while it keeps failing, since each return costs
+/// the partition a leader epoch.
+struct Attempts {
+    pause: Duration,
+    next_at: Duration,
+}
+
+pub(super) async fn run(broker: Arc<Broker>) {
+    let (replicas, env) = (&broker.replicas, &broker.env);
+    let mut attempts = BTreeMap::<PartitionId, Attempts>::new();
+    loop {
+        sleep(CHECK_EVERY).await;
+        attempts.retain(|_, it| env.now() < it.next_at + LONGEST_PAUSE);
+        for id in replicas.failed() {
+            let image = replicas.applied_image();
+            let me = broker.lifecycle.registration_in(&image);
+            let is_due = attempts.get(&id).is_none_or(|it| it.next_at <= env.now());
+            if !is_due || !me.is_some_and(|me| me.failed_partitions.contains(&id)) {
+                continue;
+            }
+            if attempt(&broker, image, id).await {
+                replicas.repaired.lock().insert(id);
+                replicas.repair_done.notify_one();
+            }
+            let pause = attempts.get(&id).map_or(CHECK_EVERY, |it| it.pause) * 2;
+            let pause = pause.min(LONGEST_PAUSE);
+            attempts.insert(id, Attempts { pause, next_at: env.now() + pause });
+        }
+    }
+}
+
+async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId) -> bool {
+    let replicas = &broker.replicas;
+    let turn = match replicas.get(id) {
+        Some(old) => Some(old.disk_turn.clone().lock_owned().await),
+        None => None,
+    };
+    // Read only now: a sync that was under way may have made it graver.
+    let fault = replicas.host.failed.lock().get(&id).copied();
+    let Some(fault) = fault.filter(|_| !replicas.repaired.lock().contains(&id)) else {
+        return false;
+    };
+    let worker = broker.clone();
+    let work = move || {
+        let _turn = turn;
+        worker.replicas.mend(&image, id, fault).unwrap_or_else(|error| {
+            debug!("cannot repair {} yet: {error}", worker.replicas.dir_of(id).display());
+            if let Some(known) = worker.replicas.host.failed.lock().get_mut(&id) {
+                *known = Fault::of(&error).max(*known);
+            }
+            false
+        })
+    };
+    broker.env.blocking(work).await
+}
+
+impl Replicas {
+    /// Blocks on the disk. Returns whether the log is now durable, and fit for service.
+    fn mend(&self, image: &Image, id: PartitionId, fault: Fault) -> Result<bool, LogError> {
+        let (env, dir) = (&self.host.env, self.dir_of(id));
+        let config = log_config(&self.settings(image, id.topic), &self.host.config);
+        let (disk, now_ms) = (env.disk().clone(), env.unix_ms());
+        let is_other = |leader: NodeId| leader != self.node();
+        // Only what another replica can give back is ever cut off.
+        let has_source = image.partition(id).and_then(|it| it.leader).is_some_and(is_other);
+        let mut log = match fault {
+            Fault::NewerFormat => return Ok(false),
+            Fault::FailedSync { .. } if !has_source => return Ok(false),
+            Fault::Damaged | Fault::FailedSync { .. } if has_source => {
+                Log::salvage(disk, &dir, config, now_ms)?
+            }
+            _ => Log::open(disk, &dir, config, now_ms)?,
+        };
+        if let Fault::FailedSync { durable_end } = fault {
+            log.truncate_to(durable_end)?;
+        }
+        let high_watermark = log.stored_high_watermark();
+        log.apply_retention(now_ms, high_watermark)?;
+        log.sync(high_watermark)?;
+        // With no leader it is needed for reads, room or not.
+        let is_fit = !has_source || env.disk().space(&dir).ok().is_none_or(reserve::has_headroom);
+        if is_fit {
+            info!(
+                "{} is back in service, with a log up to offset {}",
+                dir.display(),
+                log.end_offset()
+            );
+        }
+        Ok(is_fit)
+    }
+}

@@ -1,0 +1,63 @@
+//! Keeps the partitions from taking the last of the disk.
+//!
+//! On a disk with no byte left the metadata log stops too, and with it the broker, which could then
+//! neither serve reads nor delete anything to make room.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use klamm_log::disk::Space;
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use crate::broker::Broker;
+
+const MEASURE_EVERY: Duration = Duration::from_millis(500);
+const LARGEST_RESERVE_BYTES: u64 = 64 << 20;
+
+pub(super) struct Reserve {
+    /// What appends may still take: the last measurement, less what they have taken since.
+    spare_bytes: AtomicU64,
+}
+
+impl Default for Reserve {
+    fn default() -> Self {
+        Self { spare_bytes: AtomicU64::new(u64::MAX) }
+    }
+}
+
+impl Reserve {
+    pub fn take(&self, bytes: usize) -> bool {
+        let take = |spare: u64| spare.checked_sub(bytes as u64);
+        self.spare_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok()
+    }
+}
+
+fn reserve_bytes(space: Space) -> u64 {
+    LARGEST_RESERVE_BYTES.min(space.total_bytes / 20)
+}
+
+/// Whether a replica that came back now would not fail again at once.
+pub(super) fn has_headroom(space: Space) -> bool {
+    space.free_bytes >= 2 * reserve_bytes(space)
+}
+
+pub(super) async fn keep_measuring(broker: Arc<Broker>) {
+    let (replicas, mut had_headroom) = (&broker.replicas, true);
+    loop {
+        let (disk, dir) = (broker.env.disk().clone(), replicas.dir.clone());
+        // Some file systems cannot tell their size. Their writes fail by themselves when it is time.
+        let space = broker.env.blocking(move || disk.space(&dir)).await;
+        let space = space.ok().filter(|space| space.total_bytes > 0);
+        let spare = space.map_or(u64::MAX, |it| it.free_bytes.saturating_sub(reserve_bytes(it)));
+        replicas.host.reserve.spare_bytes.store(spare, Ordering::Relaxed);
+        let has_headroom = space.is_none_or(has_headroom);
+        match (std::mem::replace(&mut had_headroom, has_headroom), has_headroom) {
+            (true, false) => warn!("the disk is nearly full: writes stop after {spare} more bytes"),
+            (false, true) => info!("the disk has room again"),
+            _ => {}
+        }
+        sleep(MEASURE_EVERY).await;
+    }
+}
