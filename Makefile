@@ -8,8 +8,11 @@ SHELL_SCRIPTS = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' .ci e2e)
 # environment may name a cluster that matters.
 E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(KUBECONFIG)')
 
+# The flag would rebuild everything else, so the simulator has a target directory of its own.
+SIM := RUSTFLAGS='--cfg tokio_unstable' cargo run --locked -p klamm-sim --profile sim --target-dir target/sim --
+
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-down build lint test e2e e2e-full crds
+.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full crds
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -38,6 +41,13 @@ test: ## Run every test that needs no Kubernetes, with real Kafka clients too
 	e2e/local/install-clients
 	@$(MAKE) --no-print-directory build
 	cargo test $(WORKSPACE) --no-fail-fast
+	@$(MAKE) --no-print-directory sim-test
+
+sim: ## Simulate clusters under faults; SEEDS=n of them, starting FROM=n, with LOG=info for logs
+	$(SIM) run $(FROM:%=--from %) $(SEEDS:%=--seeds %) $(LOG:%=--log '%')
+
+sim-test: ## Simulate the fixed seeds, and check that a seed repeats its run
+	$(SIM) test
 
 e2e: ## Run the core Kubernetes tests; TESTS=name picks some, KUBECONFIG=file another cluster
 	$(E2E) --skip extended:: $(TESTS)

@@ -1,0 +1,9 @@
+//! What must hold, during a run and at its end.
+
+mod audit;
+mod ledger;
+#[cfg(test)]
+mod tests;
+
+pub use self::audit::{audit_replicas, until_isrs_are_whole, until_voters_are_whole};
+pub use self::ledger::Ledger;

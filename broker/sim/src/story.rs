@@ -1,0 +1,160 @@
+//! One run from start to end: set up, work under faults, heal, and check.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use klamm_wire::PartitionId;
+use rand::RngExt;
+use tokio::task::{JoinHandle, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use crate::checks::{audit_replicas, until_isrs_are_whole, until_voters_are_whole};
+use crate::clients::{Client, View, admin, committer, consumer, producer};
+use crate::clock::ms;
+use crate::faults::{Budget, Saboteur};
+use crate::net::Host;
+use crate::plan::{pick, rack_of};
+use crate::world::World;
+
+const MAIN_TOPIC: &str = "main";
+const EXPIRING_TOPIC: &str = "expiring";
+const OFFSETS_TOPIC: &str = "__consumer_offsets";
+const FAULTY_TIME: Duration = Duration::from_secs(12);
+const TROUBLED_FORMATIONS: f64 = 0.15;
+/// From the last fault until every check has passed.
+const HEALING_TIME: Duration = Duration::from_secs(30);
+
+pub async fn tell(world: Rc<World>) {
+    let budget = Rc::new(Budget::closed());
+    let mut observer = Client::new(&world, Host::OBSERVER, View::default());
+    if observer.random.random_bool(TROUBLED_FORMATIONS) {
+        let _ = timeout(ms(2500), Saboteur::new(&world, &budget, View::default()).run()).await;
+    }
+    if in_time(&world, set_up(&mut observer)).await.is_none() {
+        return;
+    }
+    budget.open();
+    world.note("the cluster is whole, and the workload starts");
+    let workload = Workload::start(&mut observer);
+
+    let view = &observer.view;
+    let saboteurs = 0..pick(&mut observer.random, &[1, 1, 2, 2, 3]);
+    let sabotage = join_all(saboteurs.map(|_| Saboteur::new(&world, &budget, view.clone()).run()));
+    let refill = budget.refill(Client::new(&world, Host::OBSERVER, view.clone()));
+    let _ = timeout(FAULTY_TIME, futures::future::join(sabotage, refill)).await;
+
+    world.note("the faults have stopped");
+    world.is_calm.set(true);
+    in_time(&world, check(&mut observer, workload)).await;
+}
+
+async fn in_time(world: &World, work: impl Future<Output = ()>) -> Option<()> {
+    let outcome = timeout(HEALING_TIME, work).await.ok();
+    if outcome.is_none() {
+        let awaited = Vec::from_iter(world.awaited.take()).join("; ");
+        world.fail(format!("no progress for {HEALING_TIME:?} with no fault, awaiting: {awaited}"));
+    }
+    outcome
+}
+
+async fn set_up(observer: &mut Client) {
+    let world = observer.world.clone();
+    until_brokers_are_ready(&world).await;
+    let creation = async {
+        admin::create_for_sure(observer, MAIN_TOPIC, 2, &[]).await;
+        let settings = [("retention.ms", "1500"), ("segment.ms", "500")];
+        admin::create_for_sure(observer, EXPIRING_TOPIC, 1, &settings).await;
+        while observer.view.of_topic(OFFSETS_TOPIC).is_empty() {
+            if let Some(node) = committer::find_coordinator(observer).await {
+                observer.refresh_from(node).await;
+            }
+            sleep(ms(20)).await;
+        }
+    };
+    world.awaiting("the first topics", creation).await;
+    world.awaiting("all voters", until_voters_are_whole(observer)).await;
+    for (&id, placement) in &observer.view.partitions {
+        let name = format!("{}-{}", placement.topic, id.index);
+        world.ledger.borrow_mut().track(id, name, placement.topic == EXPIRING_TOPIC);
+    }
+}
+
+async fn until_brokers_are_ready(world: &World) {
+    for node in world.plan.nodes() {
+        let readiness = async {
+            while !world.machine(node).is_ready {
+                sleep(ms(50)).await;
+            }
+        };
+        world.awaiting(format!("broker {node} to be ready"), readiness).await;
+    }
+}
+
+/// Each client ends once a request that it began after the faults has succeeded.
+struct Workload {
+    others: Vec<JoinHandle<()>>,
+    committer: JoinHandle<committer::Commits>,
+    admin: JoinHandle<admin::Topics>,
+}
+
+impl Workload {
+    fn start(observer: &mut Client) -> Self {
+        let (world, view) = (observer.world.clone(), observer.view.clone());
+        let mut hosts = Host::CLIENTS.into_iter().cycle();
+        let mut client =
+            || Client::new(&world, hosts.next().unwrap_or(Host::OBSERVER), view.clone());
+        let name = |id| world.ledger.borrow_mut().of(id).name.clone();
+        let main = view.of_topic(MAIN_TOPIC);
+        let partitions: Vec<PartitionId> = [&main[..], &view.of_topic(EXPIRING_TOPIC)].concat();
+        let mut others = Vec::new();
+        for &id in partitions.iter().chain(&main[..1]) {
+            let what = format!("write {} to {}", others.len(), name(id));
+            others.push(spawn(&world, what, producer::write_idempotently(client(), id)));
+        }
+        for &id in &partitions {
+            let what = format!("a careless write to {}", name(id));
+            others.push(spawn(&world, what, producer::write_carelessly(client(), id)));
+            for rack in [String::new(), rack_of(observer.any_broker())] {
+                let what = format!("a read of {} in {rack:?}", name(id));
+                others.push(spawn(&world, what, consumer::read(client(), id, rack)));
+            }
+        }
+        Self {
+            others,
+            committer: spawn(&world, "a commit", committer::commit_offsets(client(), main[0])),
+            admin: spawn(&world, "a new topic", admin::churn(client(), MAIN_TOPIC)),
+        }
+    }
+}
+
+fn spawn<T: 'static>(
+    world: &Rc<World>,
+    what: impl Into<String>,
+    work: impl Future<Output = T> + 'static,
+) -> JoinHandle<T> {
+    let (world, what) = (world.clone(), what.into());
+    spawn_local(async move { world.awaiting(what, work).await })
+}
+
+async fn check(observer: &mut Client, workload: Workload) {
+    let world = observer.world.clone();
+    join_all(workload.others).await;
+    let commits = workload.committer.await.expect("a panic ends the run");
+    let topics = workload.admin.await.expect("a panic ends the run");
+    until_brokers_are_ready(&world).await;
+    let check_broker = async |node| {
+        let client = &mut Client::new(&world, Host::OBSERVER, observer.view.clone());
+        let what = format!("the right topics on broker {node}");
+        world.awaiting(what, admin::until_topics_match(client, node, &topics)).await;
+        let what = format!("whole ISRs on broker {node}");
+        world.awaiting(what, until_isrs_are_whole(client, node)).await;
+        let what = format!("every committed record on broker {node}");
+        world.awaiting(what, audit_replicas(client, node)).await;
+    };
+    join_all(world.plan.nodes().into_iter().map(check_broker)).await;
+    world.awaiting("all voters", until_voters_are_whole(observer)).await;
+    world.awaiting("the committed offsets", committer::check_commits(observer, &commits)).await;
+    let mut ledger = world.ledger.borrow_mut();
+    ledger.tracked().into_iter().for_each(|id| world.check(ledger.of(id).check_sequences()));
+}

@@ -1,0 +1,89 @@
+//! Runs many seeds and reports on them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::run::{Outcome, run};
+
+/// Seeds that once failed, each with what it found.
+const REGRESSIONS: &[(u64, &str)] = &[];
+const FIXED_SEEDS: Range<u64> = 0..300;
+const REPEATED_SEEDS: Range<u64> = 0..25;
+/// Further failures get one line each.
+const ACCOUNTS_SHOWN: usize = 1;
+
+#[derive(Default)]
+pub struct Suite {
+    runs: usize,
+    failures: usize,
+    simulated: Duration,
+    counts: BTreeMap<&'static str, u64>,
+}
+
+impl Suite {
+    /// Prints a summary after `work`, and returns whether every run passed.
+    pub fn report(work: impl FnOnce(&mut Self)) -> bool {
+        let (mut suite, started) = (Self::default(), Instant::now());
+        work(&mut suite);
+        let Self { runs, failures, simulated, counts } = suite;
+        counts.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
+        let (simulated, real) = (simulated.as_secs(), started.elapsed().as_secs());
+        println!("{runs} runs, {failures} failed, {simulated} s simulated in {real} s");
+        failures == 0
+    }
+
+    pub fn explore(&mut self, seeds: Range<u64>) {
+        let is_single = seeds.end - seeds.start == 1;
+        for seed in seeds {
+            let digest = self.run(seed).digest;
+            if is_single {
+                println!("seed {seed} has digest {digest:016x}");
+            }
+        }
+    }
+
+    pub fn test(&mut self) {
+        for (seed, finding) in REGRESSIONS {
+            if self.run(*seed).violation.is_some() {
+                println!("  this seed once found that {finding}");
+            }
+        }
+        let digests: BTreeMap<_, _> = FIXED_SEEDS.map(|it| (it, self.run(it).digest)).collect();
+        // Much has run in between, so state that outlives a run would show too.
+        for seed in REPEATED_SEEDS {
+            let (first, second) = (digests[&seed], self.run(seed).digest);
+            if first != second {
+                println!(
+                    "seed {seed} is not reproducible: digest {first:016x}, then {second:016x}"
+                );
+                self.failures += 1;
+            }
+        }
+    }
+
+    fn run(&mut self, seed: u64) -> Outcome {
+        let Some(outcome) = run(seed) else {
+            println!("seed {seed} hangs: a task spins or is deadlocked\n{}", advice(seed));
+            // Its thread cannot be stopped.
+            std::process::exit(1);
+        };
+        self.runs += 1;
+        self.simulated += outcome.simulated;
+        for (what, count) in &outcome.counts {
+            *self.counts.entry(what).or_default() += count;
+        }
+        if let Some(violation) = &outcome.violation {
+            println!("seed {seed} failed at {:.3} s: {violation}", outcome.simulated.as_secs_f64());
+            if self.failures < ACCOUNTS_SHOWN {
+                println!("{}{}", outcome.account, advice(seed));
+            }
+            self.failures += 1;
+        }
+        outcome
+    }
+}
+
+fn advice(seed: u64) -> String {
+    format!("To see it again with the brokers' logs: make sim FROM={seed} SEEDS=1 LOG=info")
+}
