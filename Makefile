@@ -12,7 +12,7 @@ E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(
 SIM := RUSTFLAGS='--cfg tokio_unstable' cargo run --locked -p klamm-sim --profile sim --target-dir target/sim --
 
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full crds
+.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full bench crds
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -54,6 +54,9 @@ e2e: ## Run the core Kubernetes tests; TESTS=name picks some, KUBECONFIG=file an
 
 e2e-full: ## Run all the Kubernetes tests
 	$(E2E) $(TESTS)
+
+bench: ## Measure how long faults hold writes up; ARGS="kill --rounds 1" picks some
+	e2e/bench/run $(ARGS)
 
 crds: ## Regenerate the CRD files from the Rust types
 	cargo run --locked -p klamm-crds
