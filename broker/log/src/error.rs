@@ -59,11 +59,6 @@ pub enum Flaw {
 }
 
 impl LogError {
-    /// After a failed sync, written data may be lost although it still reads back.
-    pub fn is_failed_sync(&self) -> bool {
-        matches!(self, Self::Io { action: "sync", .. })
-    }
-
     pub fn code(&self) -> ErrorCode {
         match self {
             Self::Io { .. }

@@ -25,12 +25,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 /// From the mildest to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
-    /// What is stored is sound, but no more could be written.
+    /// A write or a sync failed. Opening the log anew checks and rewrites what was not synced.
     Unwritable,
     /// Something stored cannot be read back.
     Damaged,
-    /// What follows `durable_end` may look fine in the page cache and never have reached the disk.
-    FailedSync { durable_end: i64 },
     /// A newer release wrote it, so it must be left alone.
     NewerFormat,
 }
@@ -66,7 +64,7 @@ impl Partition {
         has_room
     }
 
-    pub(super) fn fail(&self, state: &mut State, fault: Fault, cause: impl Display) {
+    fn fail(&self, state: &mut State, fault: Fault, cause: impl Display) {
         if state.is_in_service() {
             error!("taking the replica of {} out of service: {cause}", self.name);
             state.role = Role::Failed;
@@ -121,7 +119,6 @@ async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId) -> bo
         Some(old) => Some(old.disk_turn.clone().lock_owned().await),
         None => None,
     };
-    // Read only now: a sync that was under way may have made it graver.
     let fault = replicas.host.failed.lock().get(&id).copied();
     let Some(fault) = fault.filter(|_| !replicas.repaired.lock().contains(&id)) else {
         return false;
@@ -151,15 +148,9 @@ impl Replicas {
         let has_source = image.partition(id).and_then(|it| it.leader).is_some_and(is_other);
         let mut log = match fault {
             Fault::NewerFormat => return Ok(false),
-            Fault::FailedSync { .. } if !has_source => return Ok(false),
-            Fault::Damaged | Fault::FailedSync { .. } if has_source => {
-                Log::salvage(disk, &dir, config, now_ms)?
-            }
+            Fault::Damaged if has_source => Log::salvage(disk, &dir, config, now_ms)?,
             _ => Log::open(disk, &dir, config, now_ms)?,
         };
-        if let Fault::FailedSync { durable_end } = fault {
-            log.truncate_to(durable_end)?;
-        }
         let high_watermark = log.stored_high_watermark();
         log.apply_retention(now_ms, high_watermark)?;
         log.sync(high_watermark)?;

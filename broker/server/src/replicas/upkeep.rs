@@ -10,7 +10,6 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::partition::State;
-use super::repair::Fault;
 use super::{Partition, Replicas};
 use crate::broker::Broker;
 use crate::config::Config;
@@ -156,12 +155,7 @@ impl Partition {
             let Some(outcome) = job.map(SyncJob::run) else { return };
             partition.update(|state| {
                 if let Err(error) = state.log.finish_sync(outcome) {
-                    let durable_end = state.log.synced_offset();
-                    let fault = match error.is_failed_sync() {
-                        true => Fault::FailedSync { durable_end },
-                        false => Fault::of(&error),
-                    };
-                    partition.fail(state, fault, &error);
+                    partition.check_storage(state, &error);
                 }
             });
         };
