@@ -85,8 +85,8 @@ async fn three_brokers_in_three_zones(
     let mut brokers = BTreeMap::new();
     for (id, broker) in client.describe().await?.brokers {
         let pod = namespace.pod_ready(broker.host.split('.').next().unwrap_or_default()).await?;
-        let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
-        let node = Api::<Node>::all(namespace.client.clone()).get(node.context("no node")?).await?;
+        let node = namespace.node_of(&pod.name_any()).await?;
+        let node = Api::<Node>::all(namespace.client.clone()).get(&node).await?;
         let zone = node.labels().get(DEFAULT_TOPOLOGY_KEY).context("a node has no zone")?.clone();
         assert_eq!(broker.rack.as_ref(), Some(&zone), "the rack of broker {id}");
         brokers.insert(id, Broker { pod, zone });

@@ -15,6 +15,7 @@ mod topic_lifecycle;
 mod extended {
     mod crds_outlive_the_chart;
     mod leader_election;
+    mod node_lost;
     mod operator_restarted;
     mod watched_namespaces;
 }

@@ -27,6 +27,8 @@ struct Cli {
 enum Command {
     /// Write numbered records with acks=all. Fails unless every one is acknowledged.
     Produce(produce::Options),
+    /// Try one write with acks=all, and print the error, if there is one.
+    TryWrite { topic: String, partition: i32 },
     /// Read numbered records as a group. Fails unless each comes exactly once, in order.
     Consume(consume::Options),
     /// Print the brokers and the topics.
@@ -70,6 +72,9 @@ fn main() -> Result<()> {
     let bootstrap = Bootstrap(bootstrap_server);
     match command {
         Command::Produce(options) => produce::run(&bootstrap, &options),
+        Command::TryWrite { topic, partition } => {
+            print(&produce::try_once(&bootstrap, &topic, partition)?)
+        }
         Command::Consume(options) => print(&consume::run(&bootstrap, &options)?),
         Command::Describe => print(&admin::describe(&bootstrap)?),
         Command::Committed { group, topic } => {

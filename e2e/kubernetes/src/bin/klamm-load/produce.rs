@@ -23,7 +23,7 @@ use rdkafka::{
 
 use crate::{
     Records,
-    client::{Bootstrap, PATIENCE, Verbose, partition_count},
+    client::{Bootstrap, PATIENCE, REQUEST_TIMEOUT, Verbose, partition_count},
     print,
 };
 
@@ -77,6 +77,19 @@ impl ProducerContext for Deliveries {
     }
 }
 
+pub fn try_once(bootstrap: &Bootstrap, topic: &str, partition: i32) -> Result<Option<String>> {
+    let producer: ThreadedProducer<Deliveries> = bootstrap
+        .config()
+        .set("acks", "all")
+        .set("retries", "0")
+        .set("delivery.timeout.ms", REQUEST_TIMEOUT.as_millis().to_string())
+        .create_with_context(Deliveries::default())?;
+    let record = BaseRecord::<(), _>::to(topic).partition(partition).payload("probe");
+    producer.send(record).map_err(|(error, _)| error)?;
+    producer.flush(PATIENCE)?;
+    Ok(producer.context().first_failure.get().map(KafkaError::to_string))
+}
+
 /// Prints its progress as it goes, and once more at the end.
 pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<()> {
     let Records { topic, first, end } = &options.records;
@@ -86,6 +99,8 @@ pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<()> {
         .set("acks", "all")
         .set("enable.idempotence", "true")
         .set("delivery.timeout.ms", PATIENCE.as_millis().to_string())
+        // A dead node closes no connection, and the default would wait a minute for it.
+        .set("socket.timeout.ms", "5000")
         // Room for all of them, so that an outage never blocks the sending.
         .set("queue.buffering.max.messages", count.max(1).to_string())
         .create_with_context(Deliveries::default())?;

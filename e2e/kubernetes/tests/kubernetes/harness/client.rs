@@ -27,6 +27,20 @@ impl<'a> KafkaClient<'a> {
         Ok(Self { namespace, bootstrap: format!("{cluster}-bootstrap:9092") })
     }
 
+    /// The same client, but one that starts from the given broker and not from the Service.
+    pub fn through(&self, host: &str) -> Self {
+        Self { namespace: self.namespace, bootstrap: format!("{host}:9092") }
+    }
+
+    pub async fn node(&self) -> Result<String> {
+        self.namespace.node_of(POD).await
+    }
+
+    /// The error that one write with `acks=all` gets, if any.
+    pub async fn try_write(&self, topic: &str, partition: usize) -> Result<Option<String>> {
+        last_report(self.command(&["try-write", topic, &partition.to_string()])).await
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
         let program = ["klamm-load", "--bootstrap-server", &self.bootstrap];
         self.namespace.kubectl(&["exec", "--stdin", POD, "--"]).args(&program).args(arguments)

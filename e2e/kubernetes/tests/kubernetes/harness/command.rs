@@ -1,6 +1,6 @@
 //! kubectl and helm, for what a user does with them.
 
-use std::process::Stdio;
+use std::{ffi::OsStr, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 use tokio::{io::AsyncWriteExt, process::Child};
@@ -18,8 +18,13 @@ pub fn helm(arguments: &[&str]) -> Command {
     Command::new("helm").args(arguments)
 }
 
+/// `e2e/cluster`, which can act only on the local cluster.
+pub fn local_cluster(arguments: &[&str]) -> Command {
+    Command::new(project_path("e2e/cluster")).args(arguments)
+}
+
 impl Command {
-    fn new(program: &str) -> Self {
+    fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = tokio::process::Command::new(program);
         command.current_dir(project_path("")).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -6,6 +6,7 @@ pub mod command;
 mod diagnostics;
 pub mod manifest;
 mod namespace;
+mod node_faults;
 mod sigkill;
 mod wait;
 
@@ -27,6 +28,7 @@ use tokio::{
 pub use self::{
     client::KafkaClient,
     namespace::{Namespace, Object},
+    node_faults::{Fault, NodeFaults},
     sigkill::Killer,
     wait::eventually,
 };
@@ -42,6 +44,21 @@ pub async fn scenario(name: &str, body: impl AsyncFnOnce(&Namespace) -> Result<(
     let _shared = CHART_IN_USE.read().await;
     let namespace = prepare(name).await?;
     run(&namespace, body, async || namespace.delete().await).await
+}
+
+/// Runs a scenario alone, and afterwards brings back the nodes that it has stopped or cut off.
+pub async fn node_fault_scenario(
+    name: &str,
+    body: impl AsyncFnOnce(&Namespace, &NodeFaults) -> Result<()>,
+) -> Result<()> {
+    let _exclusive = CHART_IN_USE.write().await;
+    let (namespace, faults) = (prepare(name).await?, NodeFaults::default());
+    let body = async |namespace: &Namespace| body(namespace, &faults).await;
+    let outcome = run(&namespace, body, async || {
+        faults.heal().await?;
+        namespace.delete().await
+    });
+    outcome.await
 }
 
 /// Runs a scenario alone, with the chart uninstalled at the start.

@@ -162,6 +162,11 @@ impl Namespace {
         self.ready::<KafkaCluster>(CLUSTER).await.map(drop)
     }
 
+    pub async fn node_of(&self, pod: &str) -> Result<String> {
+        let pod = self.api::<Pod>().get(pod).await?;
+        pod.spec.and_then(|spec| spec.node_name).context("the pod has no node")
+    }
+
     pub async fn pod_ready(&self, name: &str) -> Result<Pod> {
         eventually(&format!("the pod {name} is ready"), async || {
             let pod = self.api::<Pod>().get(name).await?;
