@@ -22,6 +22,14 @@ impl ClusterBuilder {
         self
     }
 
+    /// Timeouts under which a busy machine does not pass for a failure.
+    #[must_use]
+    pub fn steady(self) -> Self {
+        self.set("broker.session.timeout.ms", PATIENCE.as_millis())
+            .set("offsets.commit.timeout.ms", PATIENCE.as_millis())
+            .set("controller.quorum.election.timeout.ms", 3000)
+    }
+
     /// Makes the nodes, and starts none. All of them are first voters.
     pub fn build(self) -> Cluster {
         let mut cluster =

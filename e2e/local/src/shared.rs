@@ -23,10 +23,7 @@ impl Cluster {
                 )
                 .set("log.retention.check.interval.ms", 100)
                 .set("group.min.session.timeout.ms", 1000)
-                // A busy machine must not pass for a failure.
-                .set("broker.session.timeout.ms", 60_000)
-                .set("controller.quorum.election.timeout.ms", 3000)
-                .set("offsets.commit.timeout.ms", 30_000)
+                .steady()
                 .start()
         };
         SharedCluster(SHARED.get_or_init(start).await)
