@@ -1,1 +1,8 @@
 //! Real broker processes, tested over their sockets. `make test` installs the clients first.
+
+#![cfg(test)]
+
+mod clients;
+mod protocol;
+mod raw;
+mod startup;

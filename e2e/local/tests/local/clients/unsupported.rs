@@ -1,0 +1,37 @@
+//! A client that needs what the broker lacks is told so, and does not retry until it times out.
+
+use klamm_local_tests::Cluster;
+
+use super::driver::Client;
+use super::installed::Run;
+use super::record::numbered;
+use crate::raw::Partition;
+
+async fn assert_fails_saying(run: Run, words: &str) {
+    let (status, said) = run.outcome().await;
+    assert!(!status.success() && said.contains(words), "it ended with {status}, and said:\n{said}");
+}
+
+test_each!(a_transactional_producer_is_refused);
+async fn a_transactional_producer_is_refused(client: Client) {
+    let (cluster, topic) = (Cluster::shared().await, format!("transaction-{}", client.name()));
+    let mut partition = Partition::create(&cluster, &topic, &[]).await;
+    let producer = client.on(&cluster, &topic).set("transactional.id", &topic);
+    let run = producer.start_producing(&numbered("key", 1)).await;
+    let words = match client {
+        // These show the error code, and drop the broker's message.
+        Client::KafkaPython | Client::Aiokafka => "ClusterAuthorizationFailed",
+        _ => "does not support transactions",
+    };
+    assert_fails_saying(run, words).await;
+    assert_eq!(partition.end_offset().await, 0);
+}
+
+/// librdkafka cannot be told: it waits in silence for a broker that advertises the protocol.
+#[tokio::test]
+async fn a_java_consumer_of_the_newer_group_protocol_is_refused() {
+    let (cluster, topic) = (Cluster::shared().await, "kip-848");
+    cluster.create_topic(topic, 1, &[]).await;
+    let consumer = Client::Java.on(&cluster, topic).set("group.protocol", "consumer");
+    assert_fails_saying(consumer.join(topic, 1).await.run, "Set group.protocol=classic").await;
+}

@@ -1,0 +1,315 @@
+//! Every advertised version of every API does its job.
+
+use std::collections::BTreeSet;
+
+use klamm_client::Connection;
+use klamm_local_tests::{Cluster, eventually};
+use klamm_wire::messages::{
+    alter_configs, api_versions, create_partitions, create_topics, delete_groups, delete_topics,
+    describe_cluster, describe_configs, describe_groups, describe_quorum,
+    describe_topic_partitions, elect_leaders, find_coordinator, heartbeat,
+    incremental_alter_configs, init_producer_id, leave_group, list_groups, metadata, offset_delete,
+    offset_for_leader_epoch, sync_group, validate_settings,
+};
+use klamm_wire::{ApiKey, ErrorCode, Request};
+
+use super::groups::{
+    PROTOCOL_TYPE, commit_request, coordinator, fetch_offset_request, join_request,
+};
+use crate::raw::{Ask, LATEST, Partition, batch, only, values};
+
+const TOPIC_RESOURCE: i8 = 2;
+/// Raft and the controller's envelope, which the brokers' own traffic covers.
+const BETWEEN_NODES: std::ops::Range<i16> = 10_000..10_040;
+
+/// The life of a topic and a group, with each API at the advertised version nearest to `round`.
+struct Tour {
+    connection: Connection,
+    round: i16,
+    name: String,
+    covered: BTreeSet<(ApiKey, i16)>,
+}
+
+/// One broker, so that it leads and coordinates everything.
+#[tokio::test]
+async fn every_advertised_api_works_at_every_advertised_version() {
+    let cluster = Cluster::builder(1).steady().start().await;
+    let connection = cluster.nodes()[0].connect().await;
+    let advertised: BTreeSet<_> = (connection.peer_versions().iter())
+        .filter(|(key, _)| !BETWEEN_NODES.contains(&key.0))
+        .flat_map(|(&key, versions)| versions.iter().map(move |version| (key, version)))
+        .collect();
+    let mut tour = Tour { connection, round: 0, name: String::new(), covered: BTreeSet::new() };
+    for round in 0..=advertised.iter().map(|&(_, version)| version).max().unwrap() {
+        (tour.round, tour.name) = (round, format!("round-{round}"));
+        eprintln!("{}", tour.name);
+        tour.describe_the_cluster().await;
+        let mut partition = tour.create_the_topic(&cluster).await;
+        tour.change_its_settings().await;
+        tour.write_and_read(&mut partition).await;
+        coordinator(&cluster, &tour.name).await;
+        tour.be_a_member().await;
+        tour.keep_an_offset(&partition).await;
+        tour.grow_and_delete_the_topic().await;
+    }
+    let missed = &advertised - &tour.covered;
+    assert!(missed.is_empty(), "advertised, and not tried: {missed:?}");
+}
+
+impl Tour {
+    async fn ask<R: Request>(&mut self, request: &R) -> R::Response {
+        let versions = self.connection.peer_versions()[&R::KEY];
+        let version = self.round.clamp(versions.min, versions.max);
+        self.covered.insert((R::KEY, version));
+        self.connection.ask_at(request, version).await
+    }
+
+    async fn describe_the_cluster(&mut self) {
+        let hello = api_versions::ApiVersionsRequest {
+            client_software_name: "tour".into(),
+            client_software_version: "1".into(),
+        };
+        assert_eq!(self.ask(&hello).await.api_keys.len(), self.connection.peer_versions().len());
+        let cluster = self.ask(&describe_cluster::DescribeClusterRequest::default()).await;
+        assert_eq!(only(cluster.brokers).broker_id.0, 1);
+        let log = describe_quorum::TopicRequest {
+            topic_name: "__cluster_metadata".into(),
+            partitions: vec![Default::default()],
+        };
+        let quorum = self.ask(&describe_quorum::DescribeQuorumRequest { topics: vec![log] }).await;
+        assert_eq!(only(only(quorum.topics).partitions).leader_id.0, 1);
+    }
+
+    async fn create_the_topic(&mut self, cluster: &Cluster) -> Partition {
+        let name = self.name.clone();
+        let topic = create_topics::CreatableTopic {
+            name: name.clone(),
+            num_partitions: 1,
+            replication_factor: 1,
+            ..Default::default()
+        };
+        let create =
+            create_topics::CreateTopicsRequest { topics: vec![topic], ..Default::default() };
+        assert_eq!(only(self.ask(&create).await.topics).error_code, ErrorCode::NONE);
+        assert_eq!(
+            only(self.ask(&create).await.topics).error_code,
+            ErrorCode::TOPIC_ALREADY_EXISTS
+        );
+        let admin = cluster.admin();
+        let created =
+            eventually("the topic", async || admin.describe_topic(&name).await.unwrap()).await;
+
+        let wanted =
+            metadata::MetadataRequestTopic { name: Some(name.clone()), ..Default::default() };
+        let request =
+            metadata::MetadataRequest { topics: Some(vec![wanted]), ..Default::default() };
+        assert_eq!(only(only(self.ask(&request).await.topics).partitions).leader_id.0, 1);
+        let request = describe_topic_partitions::DescribeTopicPartitionsRequest {
+            topics: vec![describe_topic_partitions::TopicRequest { name: name.clone() }],
+            ..Default::default()
+        };
+        assert_eq!(only(only(self.ask(&request).await.topics).partitions).leader_id.0, 1);
+        let wanted = elect_leaders::TopicPartitions { topic: name, partitions: vec![0] };
+        let request = elect_leaders::ElectLeadersRequest {
+            topic_partitions: Some(vec![wanted]),
+            ..Default::default()
+        };
+        let elected =
+            only(only(self.ask(&request).await.replica_election_results).partition_result);
+        assert_eq!(elected.error_code, ErrorCode::ELECTION_NOT_NEEDED);
+        Partition::open(cluster, &created, 0).await
+    }
+
+    async fn change_its_settings(&mut self) {
+        let request = validate_settings::ValidateSettingsRequest {
+            resource_type: TOPIC_RESOURCE,
+            settings: vec![validate_settings::Setting {
+                name: "flush.ms".into(),
+                value: "7".into(),
+            }],
+        };
+        assert_eq!(only(self.ask(&request).await.results).message, None);
+
+        let resource = alter_configs::AlterConfigsResource {
+            resource_type: TOPIC_RESOURCE,
+            resource_name: self.name.clone(),
+            configs: vec![alter_configs::AlterableConfig {
+                name: "retention.ms".into(),
+                value: Some("-1".into()),
+            }],
+        };
+        let request =
+            alter_configs::AlterConfigsRequest { resources: vec![resource], validate_only: false };
+        assert_eq!(only(self.ask(&request).await.responses).error_code, ErrorCode::NONE);
+
+        let resource = incremental_alter_configs::AlterConfigsResource {
+            resource_type: TOPIC_RESOURCE,
+            resource_name: self.name.clone(),
+            configs: vec![incremental_alter_configs::AlterableConfig {
+                name: "segment.ms".into(),
+                config_operation: 0,
+                value: Some("777".into()),
+            }],
+        };
+        let request = incremental_alter_configs::IncrementalAlterConfigsRequest {
+            resources: vec![resource],
+            validate_only: false,
+        };
+        assert_eq!(only(self.ask(&request).await.responses).error_code, ErrorCode::NONE);
+
+        let resource = describe_configs::DescribeConfigsResource {
+            resource_type: TOPIC_RESOURCE,
+            resource_name: self.name.clone(),
+            configuration_keys: Some(vec!["retention.ms".into(), "segment.ms".into()]),
+        };
+        let request = describe_configs::DescribeConfigsRequest {
+            resources: vec![resource],
+            include_synonyms: true,
+            include_documentation: true,
+        };
+        let configs = only(self.ask(&request).await.results).configs;
+        let found: BTreeSet<_> =
+            configs.iter().map(|it| (&*it.name, it.value.as_deref())).collect();
+        assert_eq!(found, [("retention.ms", Some("-1")), ("segment.ms", Some("777"))].into());
+    }
+
+    async fn write_and_read(&mut self, partition: &mut Partition) {
+        let request = init_producer_id::InitProducerIdRequest {
+            transactional_id: None,
+            ..Default::default()
+        };
+        let producer = self.ask(&request).await;
+        assert_eq!((producer.error_code, producer.producer_epoch), (ErrorCode::NONE, 0));
+
+        let written = self.ask(&partition.produce_request(batch(&["a", "b"]))).await;
+        let written = only(only(written.responses).partition_responses);
+        if self.round < 3 {
+            assert_eq!(written.error_code, ErrorCode::UNSUPPORTED_VERSION);
+            partition.append(batch(&["a", "b"])).await;
+        } else {
+            assert_eq!((written.error_code, written.base_offset), (ErrorCode::NONE, 0));
+        }
+
+        let fetched = self.ask(&partition.fetch_request(0)).await;
+        assert_eq!(values(&only(only(fetched.responses).partitions)), ["a", "b"]);
+        let listed = self.ask(&partition.list_offsets_request(LATEST)).await;
+        assert_eq!(only(only(listed.topics).partitions).offset, 2);
+        let request = offset_for_leader_epoch::OffsetForLeaderEpochRequest {
+            topics: vec![offset_for_leader_epoch::OffsetForLeaderTopic {
+                topic: self.name.clone(),
+                partitions: vec![Default::default()],
+            }],
+            ..Default::default()
+        };
+        assert_eq!(only(only(self.ask(&request).await.topics).partitions).end_offset, 2);
+    }
+
+    async fn be_a_member(&mut self) {
+        let group_id = self.name.clone();
+        let request = find_coordinator::FindCoordinatorRequest {
+            key: group_id.clone(),
+            key_type: 0,
+            coordinator_keys: vec![group_id.clone()],
+        };
+        let found = self.ask(&request).await;
+        assert_eq!(found.coordinators.first().map_or(found.node_id, |it| it.node_id).0, 1);
+
+        let mut joined = self.ask(&join_request(&group_id, "")).await;
+        if joined.error_code == ErrorCode::MEMBER_ID_REQUIRED {
+            joined = self.ask(&join_request(&group_id, &joined.member_id)).await;
+        }
+        assert_eq!((joined.error_code, joined.members.len()), (ErrorCode::NONE, 1));
+        let (generation_id, member_id) = (joined.generation_id, joined.member_id);
+        let request = sync_group::SyncGroupRequest {
+            group_id: group_id.clone(),
+            generation_id,
+            member_id: member_id.clone(),
+            group_instance_id: None,
+            protocol_type: Some(PROTOCOL_TYPE.into()),
+            protocol_name: joined.protocol_name,
+            assignments: vec![sync_group::SyncGroupRequestAssignment {
+                member_id: member_id.clone(),
+                assignment: "share".into(),
+            }],
+        };
+        assert_eq!(self.ask(&request).await.assignment, "share");
+        let request = heartbeat::HeartbeatRequest {
+            group_id: group_id.clone(),
+            generation_id,
+            member_id: member_id.clone(),
+            group_instance_id: None,
+        };
+        assert_eq!(self.ask(&request).await.error_code, ErrorCode::NONE);
+
+        let request = describe_groups::DescribeGroupsRequest {
+            groups: vec![group_id.clone()],
+            include_authorized_operations: true,
+        };
+        let described = only(self.ask(&request).await.groups);
+        assert_eq!(only(described.members).member_assignment, "share");
+        eventually("the group to be listed", async || {
+            let listed = self.ask(&list_groups::ListGroupsRequest::default()).await.groups;
+            listed.iter().any(|group| group.group_id == group_id)
+        })
+        .await;
+
+        let leaver =
+            leave_group::MemberIdentity { member_id: member_id.clone(), ..Default::default() };
+        let request = leave_group::LeaveGroupRequest { group_id, member_id, members: vec![leaver] };
+        let left = self.ask(&request).await;
+        assert!(left.error_code.is_ok() && left.members.iter().all(|it| it.error_code.is_ok()));
+    }
+
+    async fn keep_an_offset(&mut self, partition: &Partition) {
+        let group_id = self.name.clone();
+        let committed = self.ask(&commit_request(&group_id, partition, 2, "note")).await;
+        assert_eq!(only(only(committed.topics).partitions).error_code, ErrorCode::NONE);
+        let fetched = self.ask(&fetch_offset_request(&group_id, partition)).await;
+        let found = if fetched.groups.is_empty() {
+            let found = only(only(fetched.topics).partitions);
+            (found.committed_offset, found.metadata)
+        } else {
+            let found = only(only(only(fetched.groups).topics).partitions);
+            (found.committed_offset, found.metadata)
+        };
+        assert_eq!(found, (2, Some("note".into())));
+
+        let request = offset_delete::OffsetDeleteRequest {
+            group_id: group_id.clone(),
+            topics: vec![offset_delete::OffsetDeleteRequestTopic {
+                name: partition.topic.clone(),
+                partitions: vec![Default::default()],
+            }],
+        };
+        let deleted = only(only(self.ask(&request).await.topics).partitions);
+        assert_eq!(deleted.error_code, ErrorCode::NONE);
+        let request = delete_groups::DeleteGroupsRequest { groups_names: vec![group_id] };
+        assert_eq!(only(self.ask(&request).await.results).error_code, ErrorCode::NONE);
+    }
+
+    async fn grow_and_delete_the_topic(&mut self) {
+        let name = self.name.clone();
+        let topic = create_partitions::CreatePartitionsTopic {
+            name: name.clone(),
+            count: 2,
+            assignments: None,
+        };
+        let grow = create_partitions::CreatePartitionsRequest {
+            topics: vec![topic],
+            ..Default::default()
+        };
+        assert_eq!(only(self.ask(&grow).await.results).error_code, ErrorCode::NONE);
+        assert_eq!(only(self.ask(&grow).await.results).error_code, ErrorCode::INVALID_PARTITIONS);
+
+        let topic =
+            delete_topics::DeleteTopicState { name: Some(name.clone()), ..Default::default() };
+        let delete = delete_topics::DeleteTopicsRequest {
+            topics: vec![topic],
+            topic_names: vec![name],
+            timeout_ms: 60_000,
+        };
+        assert_eq!(only(self.ask(&delete).await.responses).error_code, ErrorCode::NONE);
+        let again = only(self.ask(&delete).await.responses);
+        assert_eq!(again.error_code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+    }
+}

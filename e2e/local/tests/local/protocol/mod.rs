@@ -1,0 +1,13 @@
+//! What clients rely on, checked request by request.
+
+mod every_version;
+mod fetch;
+mod framing;
+mod groups;
+mod idempotence;
+mod metadata;
+mod offsets;
+mod produce;
+mod topic_files;
+mod topic_settings;
+mod versions;
