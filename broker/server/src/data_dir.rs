@@ -1,5 +1,6 @@
 //! The data directory: its lock, its layout, and the identity stamped on it.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -100,7 +101,9 @@ fn lock_and_identify(
     fresh: Identity,
 ) -> Result<(Box<dyn DirLock>, Identity), StorageError> {
     let failed = |error| StorageError::io(root, error);
-    create_dir(&**disk, root)?;
+    if disk.list(root).is_err() {
+        disk.create_dir(root).map_err(failed)?;
+    }
     let lock = disk.lock_dir(root).map_err(failed)?;
     let entries = disk.list(root).map_err(failed)?;
     let holds = |name| entries.iter().any(|entry| entry.name == name);
@@ -110,6 +113,12 @@ fn lock_and_identify(
         None if holds(KAFKA_IDENTITY) => return Err(StorageError::KafkaData { dir: root.into() }),
         None if holds(PARTITIONS) => return Err(StorageError::Missing { path }),
         None => {
+            // An earlier start may have made the directory and crashed. If the parent is closed to
+            // this user, someone else made it.
+            match disk.sync_dir(disk::parent_of(root)) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                synced => synced.map_err(failed)?,
+            }
             create_dir(&**disk, &root.join(METADATA))?;
             quorum::create_log(disk, &root.join(METADATA))?;
             sealed_file::write(&**disk, &path, &fresh)?;
@@ -119,14 +128,38 @@ fn lock_and_identify(
     if identity.cluster.is_some() && !holds(PARTITIONS) {
         return Err(StorageError::Missing { path: root.join(PARTITIONS) });
     }
+    disk.sync_dir(root).map_err(failed)?;
     create_dir(&**disk, &root.join(PARTITIONS))?;
     Ok((lock, identity))
 }
 
+/// Syncs the parent even if `dir` exists: a crash may have left that, or a rename beside it, undone.
 fn create_dir(disk: &dyn Disk, dir: &Path) -> Result<(), StorageError> {
-    if disk.list(dir).is_ok() {
-        return Ok(());
-    }
     let created = disk.create_dir(dir).and_then(|()| disk.sync_dir(disk::parent_of(dir)));
     created.map_err(|error| StorageError::io(dir, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_log::disk::MemoryDisk;
+
+    use super::*;
+
+    #[test]
+    fn a_set_up_that_a_crash_cut_short_is_durable_after_the_next_start() {
+        for (seed, calls) in (0..8).flat_map(|seed| (0..30).map(move |calls| (seed, calls))) {
+            let disk = MemoryDisk::new(seed);
+            let start = |node| {
+                let fresh = Identity { node: NodeId(node), ..Identity::default() };
+                lock_and_identify(&disk.mount(), Path::new("/data"), fresh).map(|(_, it)| it.node)
+            };
+            disk.halt_after(calls);
+            drop(start(1));
+            disk.crash();
+            let node = start(2).unwrap();
+            disk.lose_power();
+            assert!(disk.mount().list(Path::new("/data/partitions")).is_ok(), "{calls} calls");
+            assert_eq!(start(3).unwrap(), node, "after {calls} calls");
+        }
+    }
 }

@@ -59,7 +59,12 @@ impl Journal {
         }
         let file = disk.open(path).map_err(failed)?;
         file.set_len(end as u64).map_err(failed)?;
-        // After a crash of the process alone, what was just read may be only in the page cache.
+        // After a crash of the process alone, the last frame may be only in the page cache. If its
+        // sync had failed, Linux would take it for stored, unless it is written again.
+        let last_len = payloads.last().map_or(0, |it| HEADER_BYTES + it.len() + sealed::OVERHEAD);
+        let (last_at, mut last) = ((end - last_len) as u64, vec![0; last_len]);
+        file.read_at(last_at, &mut last).map_err(failed)?;
+        file.write_at(last_at, &last).map_err(failed)?;
         file.sync().and_then(|()| disk.sync_dir(disk::parent_of(path))).map_err(failed)?;
         Ok((Self { disk, path: path.into(), file, end: end as u64 }, payloads))
     }
@@ -102,7 +107,7 @@ fn is_tail(contents: &Bytes, start: usize) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use klamm_log::disk::OsDisk;
+    use klamm_log::disk::{MemoryDisk, OsDisk};
 
     use super::*;
 
@@ -139,6 +144,18 @@ mod tests {
             let (payloads, untouched) = reopen(|bytes| bytes[at] ^= 1);
             assert!(matches!(payloads, Err(StorageError::Unreadable { .. })) && untouched, "{at}");
         }
+    }
+
+    #[test]
+    fn a_frame_whose_sync_failed_is_durable_once_it_has_been_read_back() {
+        let (disk, path) = (MemoryDisk::new(0), Path::new("/journal"));
+        let mut journal = Journal::create(disk.mount(), path, b"one").unwrap();
+        disk.fail_after(1);
+        journal.append(b"two").unwrap_err();
+        disk.crash();
+        Journal::open(disk.mount(), path).unwrap().0.append(b"six").unwrap();
+        disk.lose_power();
+        assert_eq!(Journal::open(disk.mount(), path).unwrap().1, ["one", "two", "six"]);
     }
 
     #[test]
