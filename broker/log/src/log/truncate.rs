@@ -2,15 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
+
 use super::Log;
 use crate::epochs::Epochs;
-use crate::error::{LogError, Result};
+use crate::error::{Flaw, LogError, Result};
 use crate::folder::Name;
 use crate::index::{self, Mark};
 use crate::producers::Producers;
 use crate::scan::Scanner;
+use crate::sealed::{seal, unseal};
 use crate::segment::Segment;
 use crate::segment_header::SegmentHeader;
+
+const PRODUCERS_VERSION: u16 = 1;
 
 impl Log {
     /// Removes the batch that holds `offset` and all later ones, so the log may end below `offset`.
@@ -56,10 +61,35 @@ impl Log {
     ///
     /// Blocks until the result is durable. A crash leaves the log as it was before or after.
     pub fn reset_to(&mut self, offset: i64) -> Result<()> {
+        self.reset_with(offset, Producers::default())
+    }
+
+    /// What the log remembers of producers from the batches before its start. It may read the disk.
+    ///
+    /// A replica that starts there can learn this from no batch, and would store a retry twice.
+    pub fn producers_before_start(&self) -> Result<Bytes> {
+        let (mut producers, mut encoded) = (self.producers.clone(), Vec::new());
+        if let Some(segment) = self.segments.first() {
+            let first = self.boundary_for(segment, self.start_offset)?;
+            let earlier = self.producers_at(segment, first.offset, first.position)?;
+            producers.roll_back(first.offset, earlier);
+        }
+        producers.encode(&mut encoded);
+        Ok(seal(PRODUCERS_VERSION, &encoded))
+    }
+
+    /// As [`Self::reset_to`], with the [`Self::producers_before_start`] of a log that starts there.
+    pub fn inherit_start(&mut self, offset: i64, producers: Bytes) -> Result<()> {
+        let payload = unseal(producers, PRODUCERS_VERSION).map_err(|_| Flaw::Malformed);
+        let producers = payload.and_then(|(_, mut payload)| Producers::decode(&mut payload));
+        self.reset_with(offset, producers.map_err(|flaw| LogError::InvalidBatch { offset, flaw })?)
+    }
+
+    fn reset_with(&mut self, offset: i64, producers: Producers) -> Result<()> {
         self.check_can_restart_at(offset)?;
         self.segments.clear();
         self.epochs = Epochs::default();
-        self.producers = Producers::default();
+        self.producers = producers;
         (self.start_offset, self.end_offset) = (offset, offset);
         self.settle()
     }

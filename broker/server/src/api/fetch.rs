@@ -121,6 +121,7 @@ fn plan(
             .and_then(|it| it.plan_fetch(wanted, fetcher, limit, planned == 0, image));
         let answer = answer.unwrap_or_else(FetchAnswer::error);
         planned += answer.plan.as_ref().map_or(0, |plan| plan.estimated_bytes());
+        planned += answer.producers.as_ref().map_or(0, |producers| producers.len());
         answer
     });
     (answers.collect(), planned)
@@ -169,6 +170,7 @@ async fn read(
             log_start_offset: answer.log_start_offset,
             diverging_epoch: diverging.unwrap_or_default(),
             preferred_read_replica: answer.preferred_replica.unwrap_or(NodeId::NONE),
+            records: Some(answer.producers.unwrap_or_default()),
             ..PartitionData::default()
         });
     }

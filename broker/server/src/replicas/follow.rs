@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use klamm_log::LogError;
 use klamm_replication::{EpochEnd, follower_high_watermark, truncation_point};
 use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
@@ -18,11 +19,10 @@ pub(super) enum FollowError {
     Log(#[from] LogError),
 }
 
-#[derive(Clone, Copy)]
 enum Cut {
     Diverged(EpochEnd),
-    /// This log ends before the leader's starts.
-    RestartAt(i64),
+    /// This log ends before the leader's starts. The leader says who produced before that, if it can.
+    RestartAt(i64, Option<Bytes>),
     /// This log ends after the leader's, and has no epoch to compare.
     To(i64),
 }
@@ -58,7 +58,10 @@ impl Partition {
             }
             ErrorCode::NONE => return Ok(self.change_log(asked, |state| self.extend(state, data))?),
             ErrorCode::OFFSET_OUT_OF_RANGE if asked.fetch_offset < data.log_start_offset => {
-                Cut::RestartAt(data.log_start_offset)
+                Cut::RestartAt(
+                    data.log_start_offset,
+                    data.records.clone().filter(|it| !it.is_empty()),
+                )
             }
             ErrorCode::OFFSET_OUT_OF_RANGE if data.high_watermark >= 0 => {
                 Cut::To(data.high_watermark)
@@ -116,12 +119,17 @@ impl Partition {
                 match truncation_point(on_leader, state.end_of_epoch(on_leader.epoch)) {
                     point if point < old_end => state.log.truncate_to(point)?,
                     // Retention has emptied the log, and only its memory of an epoch diverges.
-                    _ if state.log.start_offset() == old_end => state.log.reset_to(old_end)?,
+                    _ if state.log.start_offset() == old_end => {
+                        state.log.inherit_start(old_end, state.log.producers_before_start()?)?;
+                    }
                     _ => {}
                 }
             }
             Cut::To(offset) => state.log.truncate_to(offset)?,
-            Cut::RestartAt(offset) => state.log.reset_to(offset)?,
+            Cut::RestartAt(offset, Some(producers)) => {
+                state.log.inherit_start(offset, producers)?
+            }
+            Cut::RestartAt(offset, None) => state.log.reset_to(offset)?,
         }
         let (start, end) = (state.log.start_offset(), state.log.end_offset());
         if end < state.high_watermark {

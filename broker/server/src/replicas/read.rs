@@ -33,6 +33,8 @@ pub(crate) struct FetchAnswer {
     pub diverging: Option<EpochEnd>,
     pub preferred_replica: Option<NodeId>,
     pub plan: Option<ReadPlan>,
+    /// For a follower that must start anew at `log_start_offset`. It travels in place of records.
+    pub producers: Option<Bytes>,
 }
 
 impl FetchAnswer {
@@ -78,7 +80,7 @@ impl Partition {
     }
 
     pub fn plan_fetch(
-        &self,
+        self: &Arc<Self>,
         wanted: &FetchPartition,
         fetcher: Fetcher,
         max_bytes: usize,
@@ -103,6 +105,18 @@ impl Partition {
             _ => return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
         }
         if answer.diverging.is_some() || answer.preferred_replica.is_some() {
+            return Ok(answer);
+        }
+        if matches!(fetcher, Fetcher::Follower { .. })
+            && wanted.fetch_offset < answer.log_start_offset
+        {
+            // With no room left in this response, the follower hears of it in a later one.
+            if max_bytes > 0 || at_least_one_batch {
+                let producers = state.log.producers_before_start();
+                drop(state);
+                answer.error_code = ErrorCode::OFFSET_OUT_OF_RANGE;
+                answer.producers = producers.map_err(|error| self.read_failed(&error)).ok();
+            }
             return Ok(answer);
         }
         let below = match fetcher {

@@ -147,3 +147,17 @@ fn a_truncation_brings_back_batches_and_epochs_that_had_been_displaced() {
     }
     expect(&mut rig, [((1, 0, 8), New)]);
 }
+
+#[test]
+fn a_replica_that_starts_after_a_batch_still_recognises_its_retry() {
+    for start in [6, 8] {
+        let mut leader = with_sequences(5);
+        leader.log.advance_start(start).unwrap();
+        let mut follower = Rig::new(small_segments());
+        follower.log.inherit_start(start, leader.log.producers_before_start().unwrap()).unwrap();
+        follower.disk.lose_power();
+        follower.log = Log::open(follower.disk.mount(), DIR, small_segments(), 0).unwrap();
+        let next = i32::try_from(start).unwrap();
+        expect(&mut follower, [((1, 0, 4), DuplicateOf(4)), ((1, 0, next), New)]);
+    }
+}
