@@ -23,6 +23,7 @@ use crate::network::Peer;
 /// An append includes a sync on the other side, which a heartbeat's deadline would cut short.
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60);
+const SLOW_BYTES_PER_SECOND: u64 = 256 << 10;
 
 pub(super) struct Transport {
     pub env: Env,
@@ -136,6 +137,9 @@ impl RaftNetworkV2<Types> for Link {
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        // A peer that loses power in the middle never answers, and gets nothing else meanwhile.
+        let transfer = Duration::from_secs(snapshot.snapshot.len() as u64 / SLOW_BYTES_PER_SECOND);
+        let limit = (CALL_TIMEOUT + transfer).min(SNAPSHOT_TIMEOUT);
         let request = messages::SnapshotRequest {
             target: self.target(),
             vote: (&vote).into(),
@@ -144,7 +148,7 @@ impl RaftNetworkV2<Types> for Link {
         tokio::select! {
             biased;
             closed = cancel => Err(closed.into()),
-            reply = self.call(request, SNAPSHOT_TIMEOUT) => {
+            reply = self.call(request, limit) => {
                 Ok(SnapshotResponse { vote: reply?.vote.into() })
             }
         }
