@@ -18,6 +18,8 @@ const CLEAN_SHUTDOWN: &str = "clean-shutdown";
 const METADATA: &str = "metadata";
 const PARTITIONS: &str = "partitions";
 const KAFKA_IDENTITY: &str = "meta.properties";
+const SEALED_PARENT: [ErrorKind; 3] =
+    [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem, ErrorKind::InvalidInput];
 
 klamm_wire::messages! {
     pub(crate) struct Identity [0..=0, flexible 0..] {
@@ -114,9 +116,9 @@ fn lock_and_identify(
         None if holds(PARTITIONS) => return Err(StorageError::Missing { path }),
         None => {
             // An earlier start may have made the directory and crashed. If the parent is closed to
-            // this user, someone else made it.
+            // this user or read-only, as above a container's volume, someone else made it.
             match disk.sync_dir(disk::parent_of(root)) {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                Err(error) if SEALED_PARENT.contains(&error.kind()) => {}
                 synced => synced.map_err(failed)?,
             }
             create_dir(&**disk, &root.join(METADATA))?;
