@@ -7,7 +7,12 @@ use std::time::{Duration, Instant};
 use crate::run::{Outcome, run};
 
 /// Seeds that once failed, each with what it found.
-const REGRESSIONS: &[(u64, &str)] = &[];
+const REGRESSIONS: &[(u64, &str)] = &[
+    (97, "the metadata log built on a frame whose sync had failed"),
+    (174, "a follower that started at its leader's start stored a retry twice"),
+    (312, "the metadata log built on a frame whose sync had failed"),
+    (369, "a snapshot sent to a silent member held up its metadata for a minute"),
+];
 const FIXED_SEEDS: Range<u64> = 0..300;
 const REPEATED_SEEDS: Range<u64> = 0..25;
 /// Further failures get one line each.

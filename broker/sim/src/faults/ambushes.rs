@@ -107,7 +107,6 @@ impl Saboteur {
         self.watch(&[leader], id, |it| !it.isr.contains(&heir)).await?;
         let deaf = self.cut(&hosts(&self.all_but(&[leader])), &near, Traffic::Control);
         drop(apart);
-        self.reset_connections(heir);
         self.watch(&[controller], id, |it| it.isr.contains(&heir)).await?;
         let apart = self.cut(&near, &hosts(&[heir]), Traffic::Data);
         self.wait(100..500).await;

@@ -124,7 +124,7 @@ impl Fabric {
     /// Takes back what `host` sent in this tick, for a crash that came before the tick's end.
     pub fn unsend(&mut self, host: Host) {
         for socket in self.sockets.values_mut().filter(|it| it.host == host) {
-            socket.outgoing.retain(|sent| sent.at < clock::now());
+            socket.outgoing.retain(|it| it.at < clock::now() || it.segment == Segment::Close);
         }
     }
 
