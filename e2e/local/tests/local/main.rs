@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod clients;
+mod faults;
 mod protocol;
 mod raw;
 mod startup;

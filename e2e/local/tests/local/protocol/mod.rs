@@ -3,7 +3,7 @@
 mod every_version;
 mod fetch;
 mod framing;
-mod groups;
+pub mod groups;
 mod idempotence;
 mod metadata;
 mod offsets;
