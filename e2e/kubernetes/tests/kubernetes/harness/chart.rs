@@ -47,7 +47,9 @@ pub async fn uninstall() -> Result<()> {
 
 pub async fn apply_crds() -> Result<()> {
     kubectl(&["apply", "-f", "crds/"]).run().await?;
-    kubectl(&["wait", "--for=condition=Established", "-f", "crds/"]).run().await.map(drop)
+    // Unlike `apply`, `wait` looks into subdirectories unless it is told not to.
+    let established = ["wait", "--for=condition=Established", "--recursive=false", "-f", "crds/"];
+    kubectl(&established).run().await.map(drop)
 }
 
 /// The names of the operator's pods.
