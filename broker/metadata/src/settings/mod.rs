@@ -2,6 +2,7 @@
 
 pub mod broker;
 mod catalogue;
+mod conflict;
 mod definition;
 mod describe;
 mod error;
@@ -17,6 +18,7 @@ mod value;
 #[cfg(test)]
 mod tests;
 
+pub use conflict::{Conflict, conflicts};
 pub use definition::Setting;
 pub use describe::{Description, describe_broker, describe_cluster, describe_topic};
 pub use error::SettingError;

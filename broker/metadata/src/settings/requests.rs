@@ -11,12 +11,16 @@ use klamm_wire::messages::validate_settings::{
 use klamm_wire::{ErrorCode, NodeId};
 
 use super::catalogue::broker_setting;
+use super::conflict::conflicts;
 use super::describe::{Description, describe_broker, describe_cluster, describe_topic};
 use super::error::excerpt;
 use super::layers::Layers;
 use super::topic::MIN_INSYNC_REPLICAS;
 use super::validate::{Effect, validate_static_broker_setting, validate_topic_setting};
 use crate::{Image, Overrides, topic_name};
+
+/// Several times as many as Kafka has. Looking for a misspelt name's suggestion is not cheap.
+const MAX_SETTINGS_TO_VALIDATE: usize = 1024;
 
 /// Describes one of the resources of `request`, as the broker `node` that was started with `file`.
 pub fn describe_resource(
@@ -108,9 +112,12 @@ fn entry(
     }
 }
 
-/// Says of each setting what setting it would do. Broker settings are judged as cluster-wide.
+/// Says of each setting what setting it would do. Broker settings are judged as cluster-wide, and
+/// together, as a file that leaves all others at their defaults.
 pub fn validate_settings(request: &ValidateSettingsRequest) -> ValidateSettingsResponse {
-    if ![TOPIC, BROKER].contains(&request.resource_type) {
+    if ![TOPIC, BROKER].contains(&request.resource_type)
+        || request.settings.len() > MAX_SETTINGS_TO_VALIDATE
+    {
         return ValidateSettingsResponse {
             error_code: ErrorCode::INVALID_REQUEST,
             results: vec![],
@@ -120,7 +127,26 @@ pub fn validate_settings(request: &ValidateSettingsRequest) -> ValidateSettingsR
         let (verdict, message) = judge(request.resource_type, &setting.name, &setting.value);
         SettingResult { name: setting.name.clone(), verdict, message }
     });
-    ValidateSettingsResponse { error_code: ErrorCode::NONE, results: results.collect() }
+    let mut results: Vec<_> = results.collect();
+    if request.resource_type == BROKER {
+        refuse_conflicts(request, &mut results);
+    }
+    ValidateSettingsResponse { error_code: ErrorCode::NONE, results }
+}
+
+fn refuse_conflicts(request: &ValidateSettingsRequest, results: &mut [SettingResult]) {
+    let file = request.settings.iter().map(|it| (it.name.clone(), it.value.clone())).collect();
+    for conflict in conflicts(&Layers::of_file(&file)) {
+        let involved = results.iter_mut().filter(|it| conflict.names.contains(&it.name.as_str()));
+        let involved: Vec<_> = involved.collect();
+        // A default stands in for an invalid value, and a conflict with that would only mislead.
+        if involved.iter().all(|result| result.verdict != verdict::INVALID) {
+            for result in involved {
+                result.verdict = verdict::INVALID;
+                result.message = Some(conflict.message.clone());
+            }
+        }
+    }
 }
 
 fn judge(resource_type: i8, name: &str, value: &str) -> (i8, Option<String>) {

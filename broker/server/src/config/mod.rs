@@ -15,7 +15,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use klamm_metadata::Overrides;
-use klamm_metadata::settings::{Layers, broker, validate_static_broker_setting};
+use klamm_metadata::settings::{Layers, broker, conflicts, validate_static_broker_setting};
 use klamm_wire::NodeId;
 
 pub use address::Address;
@@ -77,6 +77,9 @@ impl Config {
     fn from_valid_settings(file: Overrides, hostname: &str) -> Result<Self, ConfigError> {
         let layers = Layers::of_file(&file);
         let node_id = node_id(&layers)?;
+        if let Some(conflict) = conflicts(&layers).into_iter().next() {
+            return Err(ConfigError::conflict(conflict.message));
+        }
         let may_vote = layers.list(&broker::PROCESS_ROLES).contains(&"controller");
         let mut quorum = Quorum::read(&layers)?;
         let own_entry = quorum.first_voters.iter().find(|voter| voter.id == node_id);
@@ -101,10 +104,10 @@ impl Config {
             listeners,
             quorum,
             limits: Limits::read(&layers),
-            replication: Replication::read(&layers)?,
+            replication: Replication::read(&layers),
             topics: Topics::read(&layers),
             logs: Logs::read(&layers),
-            groups: Groups::read(&layers)?,
+            groups: Groups::read(&layers),
             file,
         })
     }

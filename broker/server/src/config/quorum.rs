@@ -36,16 +36,6 @@ pub struct Voter {
 
 impl Quorum {
     pub(super) fn read(layers: &Layers) -> Result<Self, ConfigError> {
-        let heartbeat_interval = millis(layers, &broker::HEARTBEAT_INTERVAL_MS);
-        let session_timeout = millis(layers, &broker::SESSION_TIMEOUT_MS);
-        if heartbeat_interval >= session_timeout {
-            return Err(ConfigError::conflict(format!(
-                "broker.heartbeat.interval.ms ({}) is not below broker.session.timeout.ms ({}), so \
-                 healthy brokers would be fenced: make the timeout several times the interval",
-                heartbeat_interval.as_millis(),
-                session_timeout.as_millis()
-            )));
-        }
         let bootstrap = &broker::QUORUM_BOOTSTRAP_SERVERS;
         let bootstrap_servers = (layers.list(bootstrap).into_iter())
             .map(|item| Address::parse_remote(item).map_err(|f| malformed(bootstrap, item, f)));
@@ -56,8 +46,8 @@ impl Quorum {
             may_form: layers.boolean(&broker::CLUSTER_FORMATION_ENABLE),
             cluster_id: layers.text(&broker::CLUSTER_ID).map(str::to_owned),
             election_timeout: millis(layers, &broker::QUORUM_ELECTION_TIMEOUT_MS),
-            heartbeat_interval,
-            session_timeout,
+            heartbeat_interval: millis(layers, &broker::HEARTBEAT_INTERVAL_MS),
+            session_timeout: millis(layers, &broker::SESSION_TIMEOUT_MS),
             snapshot_bytes: number(layers, &broker::SNAPSHOT_BYTES),
         })
     }

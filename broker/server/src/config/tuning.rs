@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use klamm_metadata::settings::{Layers, Setting, broker};
 
-use super::ConfigError;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub request_max_bytes: usize,
@@ -45,13 +43,11 @@ pub struct Replication {
 }
 
 impl Replication {
-    pub(super) fn read(layers: &Layers) -> Result<Self, ConfigError> {
-        let (wait, lag) = (&broker::REPLICA_FETCH_WAIT_MAX_MS, &broker::REPLICA_LAG_TIME_MAX_MS);
-        at_most(layers, wait, lag, "idle followers would drop out of sync")?;
+    pub(super) fn read(layers: &Layers) -> Self {
         let check_seconds = number(layers, &broker::LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS);
-        Ok(Self {
-            lag_time_max: millis(layers, lag),
-            fetch_wait_max: millis(layers, wait),
+        Self {
+            lag_time_max: millis(layers, &broker::REPLICA_LAG_TIME_MAX_MS),
+            fetch_wait_max: millis(layers, &broker::REPLICA_FETCH_WAIT_MAX_MS),
             fetch_max_bytes: number(layers, &broker::REPLICA_FETCH_MAX_BYTES),
             fetch_response_max_bytes: number(layers, &broker::REPLICA_FETCH_RESPONSE_MAX_BYTES),
             fetch_backoff: millis(layers, &broker::REPLICA_FETCH_BACKOFF_MS),
@@ -59,7 +55,7 @@ impl Replication {
                 == Some(broker::RACK_AWARE_SELECTOR),
             auto_leader_rebalance: layers.boolean(&broker::AUTO_LEADER_REBALANCE_ENABLE),
             leader_imbalance_check_interval: Duration::from_secs(check_seconds).min(LONGEST_TIME),
-        })
+        }
     }
 }
 
@@ -118,14 +114,11 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub(super) fn read(layers: &Layers) -> Result<Self, ConfigError> {
-        let shortest = &broker::GROUP_MIN_SESSION_TIMEOUT_MS;
-        let longest = &broker::GROUP_MAX_SESSION_TIMEOUT_MS;
-        at_most(layers, shortest, longest, "no consumer could join a group")?;
+    pub(super) fn read(layers: &Layers) -> Self {
         let factor = &broker::OFFSETS_TOPIC_REPLICATION_FACTOR;
         let check_interval = &broker::OFFSETS_RETENTION_CHECK_INTERVAL_MS;
         let retention_minutes: u64 = number(layers, &broker::OFFSETS_RETENTION_MINUTES);
-        Ok(Self {
+        Self {
             offsets_topic_partitions: number(layers, &broker::OFFSETS_TOPIC_NUM_PARTITIONS),
             offsets_topic_replication_factor: number(layers, factor),
             offsets_topic_segment_bytes: number(layers, &broker::OFFSETS_TOPIC_SEGMENT_BYTES),
@@ -133,11 +126,11 @@ impl Groups {
             offsets_retention: Duration::from_secs(retention_minutes * 60),
             offsets_retention_check_interval: millis(layers, check_interval),
             offset_metadata_max_bytes: number(layers, &broker::OFFSET_METADATA_MAX_BYTES),
-            min_session_timeout: millis(layers, shortest),
-            max_session_timeout: millis(layers, longest),
+            min_session_timeout: millis(layers, &broker::GROUP_MIN_SESSION_TIMEOUT_MS),
+            max_session_timeout: millis(layers, &broker::GROUP_MAX_SESSION_TIMEOUT_MS),
             initial_rebalance_delay: millis(layers, &broker::GROUP_INITIAL_REBALANCE_DELAY_MS),
             max_size: number(layers, &broker::GROUP_MAX_SIZE),
-        })
+        }
     }
 }
 
@@ -151,21 +144,4 @@ pub(super) fn number<T: TryFrom<i64> + Default>(layers: &Layers, setting: &Setti
 
 pub(super) fn millis(layers: &Layers, setting: &Setting) -> Duration {
     Duration::from_millis(number(layers, setting)).min(LONGEST_TIME)
-}
-
-fn at_most(
-    layers: &Layers,
-    lower: &Setting,
-    upper: &Setting,
-    consequence: &str,
-) -> Result<(), ConfigError> {
-    let (low, high): (i64, i64) = (number(layers, lower), number(layers, upper));
-    if low > high {
-        return Err(ConfigError::conflict(format!(
-            "{} ({low}) is above {} ({high}), so {consequence}: \
-             lower the first or raise the second",
-            lower.name, upper.name
-        )));
-    }
-    Ok(())
 }

@@ -218,3 +218,43 @@ fn validate_settings_gives_each_setting_its_verdict() {
     let other = ValidateSettingsRequest { resource_type: 32, settings: Vec::new() };
     assert_eq!(validate_settings(&other).error_code, ErrorCode::INVALID_REQUEST);
 }
+
+fn broker_request(settings: &[(&str, &str)]) -> ValidateSettingsRequest {
+    let setting =
+        |&(name, value): &(&str, &str)| Setting { name: name.into(), value: value.into() };
+    let settings = settings.iter().map(setting).collect();
+    ValidateSettingsRequest { resource_type: resource_type::BROKER, settings }
+}
+
+#[test]
+fn settings_that_would_stop_a_broker_together_are_invalid() {
+    let (lag, wait) = ("replica.lag.time.max.ms", "replica.fetch.wait.max.ms");
+    let (longest, heartbeat) = ("group.max.session.timeout.ms", "broker.heartbeat.interval.ms");
+    for (settings, refused, words) in [
+        (vec![(lag, "400"), ("num.partitions", "3")], vec![lag], "wait.max.ms (500) is above"),
+        (vec![(lag, "400"), (wait, "400")], vec![], ""),
+        (vec![(lag, "400"), (wait, "401")], vec![lag, wait], "drop out of sync"),
+        (vec![(lag, "400"), (wait, "soon")], vec![wait], "expected"),
+        (vec![(longest, "5000")], vec![longest], "no consumer could join"),
+        (
+            vec![(heartbeat, "900"), ("broker.session.timeout.ms", "900")],
+            vec![heartbeat, "broker.session.timeout.ms"],
+            "is not below",
+        ),
+    ] {
+        let mut results = validate_settings(&broker_request(&settings)).results;
+        results.retain(|result| result.verdict == verdict::INVALID);
+        assert_eq!(Vec::from_iter(results.iter().map(|it| it.name.as_str())), refused);
+        assert!(
+            results.iter().all(|it| it.message.as_ref().unwrap().contains(words)),
+            "{results:?}"
+        );
+    }
+}
+
+#[test]
+fn one_request_validates_a_bounded_number_of_settings() {
+    let answer = |count| validate_settings(&broker_request(&vec![("num.partitions", "1"); count]));
+    assert_eq!(answer(1024).results.len(), 1024);
+    assert_eq!(answer(1025).error_code, ErrorCode::INVALID_REQUEST);
+}
