@@ -46,7 +46,7 @@ enum State {
 /// Dropping it answers everything that is parked with `NOT_COORDINATOR`.
 struct Loaded {
     shard: Shard,
-    /// The last write, which every reply waits for. It also names the leader epoch.
+    /// The last write, which replies wait for. It also names the leader epoch.
     last: Appended,
     next_ticket: u64,
     joins: Parked<JoinGroupResponse>,
@@ -72,6 +72,11 @@ enum WriteError {
 }
 
 impl<T> Held<T> {
+    /// For a reply that only reports, and that nobody builds on.
+    pub fn release_uncommitted(self) -> Result<T, ErrorCode> {
+        self.reply
+    }
+
     pub async fn release(self, deadline: Instant) -> Result<T, ErrorCode> {
         if let Some((partition, appended)) = &self.after {
             partition.committed(appended, deadline).await.map_err(|error| match error {
@@ -156,9 +161,8 @@ impl Coordinator {
         &self,
         broker: &Broker,
         request: &ListGroupsRequest,
-    ) -> Result<Held<Vec<ListedGroup>>, ErrorCode> {
-        let (groups, last) = self.step(broker, |loaded, _| loaded.shard.list_groups(request))?;
-        Ok(Held { reply: Ok(groups), after: Some((self.partition.clone(), last)) })
+    ) -> Result<Vec<ListedGroup>, ErrorCode> {
+        self.step(broker, |loaded, _| loaded.shard.list_groups(request)).map(|(groups, _)| groups)
     }
 
     pub async fn join(

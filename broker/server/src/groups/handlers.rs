@@ -176,13 +176,18 @@ pub(crate) async fn offset_delete(
     serve(broker, context, writable_coordinator_of, request).await
 }
 
+/// Like `ListGroups`, it waits for no commit: people need both most while replication is stuck.
 pub(crate) async fn describe_groups(
     broker: &Arc<Broker>,
     context: &RequestContext,
     request: DescribeGroupsRequest,
 ) -> DescribeGroupsResponse {
-    let wanted = distinct(request.groups).map(DescribeGroup).collect();
-    let mut groups = serve_each(broker, context, coordinator_of, wanted).await;
+    let describe = |group: DescribeGroup| {
+        let reply =
+            start(broker, context, coordinator_of, &group).and_then(Held::release_uncommitted);
+        reply.unwrap_or_else(|error| group.refusal(error, context.version))
+    };
+    let mut groups: Vec<_> = distinct(request.groups).map(DescribeGroup).map(describe).collect();
     if request.include_authorized_operations {
         for group in groups.iter_mut().filter(|group| group.error_code.is_ok()) {
             group.authorized_operations = GROUP_OPERATIONS;
@@ -206,7 +211,7 @@ pub(crate) async fn list_groups(
     _context: &RequestContext,
     request: ListGroupsRequest,
 ) -> ListGroupsResponse {
-    match list(broker, &request).await {
+    match list(broker, &request) {
         Ok(groups) => ListGroupsResponse { groups, ..Default::default() },
         Err(error) => {
             // Leadership has just moved. Clients retry this code, and take NOT_COORDINATOR as final.
@@ -219,18 +224,14 @@ pub(crate) async fn list_groups(
 }
 
 /// The groups of every partition that this broker leads, or an error: never a part of them.
-async fn list(broker: &Broker, request: &ListGroupsRequest) -> Result<Vec<ListedGroup>, ErrorCode> {
-    let (image, deadline) = (broker.image(), commit_deadline(broker));
+fn list(broker: &Broker, request: &ListGroupsRequest) -> Result<Vec<ListedGroup>, ErrorCode> {
+    let image = broker.image();
     let Some(topic) = image.topic_named(OFFSETS_TOPIC) else { return Ok(Vec::new()) };
-    let mut held = Vec::new();
+    let mut groups = Vec::new();
     for (id, partition) in topic.indexed() {
         if partition.leader == Some(broker.config.node_id) {
-            held.push(coordinator_at(broker, id)?.list(broker, request)?);
+            groups.extend(coordinator_at(broker, id)?.list(broker, request)?);
         }
-    }
-    let mut groups = Vec::new();
-    for part in held {
-        groups.extend(part.release(deadline).await?);
     }
     Ok(groups)
 }

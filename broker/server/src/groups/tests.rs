@@ -273,7 +273,7 @@ async fn a_coordinator_that_hands_over_answers_what_is_parked_and_its_members_ca
 }
 
 #[tokio::test]
-async fn an_offset_that_is_not_replicated_is_neither_acknowledged_nor_shown() {
+async fn an_offset_that_is_not_replicated_is_neither_acknowledged_nor_shown_but_hides_no_group() {
     let settings = [
         ("min.insync.replicas", "2"),
         ("offsets.commit.timeout.ms", "2000"),
@@ -289,4 +289,7 @@ async fn an_offset_that_is_not_replicated_is_neither_acknowledged_nor_shown() {
     assert_eq!(cluster.commit(leader, &member, 8).await, ErrorCode::COORDINATOR_NOT_AVAILABLE);
     assert_eq!(cluster.fetch(leader).await, Err(ErrorCode::NOT_COORDINATOR));
     assert_eq!(cluster.call(leader, &member, 4).await.error_code, ErrorCode::NONE);
+    assert_eq!(cluster.state(leader).await, "Stable");
+    let listed = cluster.call(leader, &ListGroupsRequest::default(), 5).await;
+    assert_eq!((listed.error_code, listed.groups.len()), (ErrorCode::NONE, 1));
 }
