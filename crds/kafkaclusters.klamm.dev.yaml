@@ -57,6 +57,13 @@ spec:
                     - message: 'advertised.listeners cannot be set in spec.config: the operator sets it'
                       reason: FieldValueForbidden
                       rule: 'false'
+                  authorizer.class.name:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'authorizer.class.name cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
                   broker.id:
                     description: 'Not allowed here: the operator sets it.'
                     x-kubernetes-int-or-string: true
@@ -113,11 +120,25 @@ spec:
                     - message: 'default.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
                       reason: FieldValueForbidden
                       rule: 'false'
+                  follower.replication.throttled.rate:
+                    description: 'Not allowed here: it belongs to replica moves.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'follower.replication.throttled.rate cannot be set in spec.config: it belongs to replica moves'
+                      reason: FieldValueForbidden
+                      rule: 'false'
                   inter.broker.listener.name:
                     description: 'Not allowed here: the operator sets it.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: 'inter.broker.listener.name cannot be set in spec.config: the operator sets it'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  leader.replication.throttled.rate:
+                    description: 'Not allowed here: it belongs to replica moves.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'leader.replication.throttled.rate cannot be set in spec.config: it belongs to replica moves'
                       reason: FieldValueForbidden
                       rule: 'false'
                   listener.security.protocol.map:
@@ -190,6 +211,27 @@ spec:
                     - message: 'process.roles cannot be set in spec.config: the operator sets it'
                       reason: FieldValueForbidden
                       rule: 'false'
+                  sasl.enabled.mechanisms:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'sasl.enabled.mechanisms cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  sasl.mechanism.controller.protocol:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'sasl.mechanism.controller.protocol cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  sasl.mechanism.inter.broker.protocol:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'sasl.mechanism.inter.broker.protocol cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
                   security.inter.broker.protocol:
                     description: 'Not allowed here: the operator sets it.'
                     x-kubernetes-int-or-string: true
@@ -209,6 +251,90 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: 'share.coordinator.state.topic.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.client.auth:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.client.auth cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.key.password:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.key.password cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.keystore.certificate.chain:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.keystore.certificate.chain cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.keystore.key:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.keystore.key cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.keystore.location:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.keystore.location cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.keystore.password:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.keystore.password cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.keystore.type:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.keystore.type cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.truststore.certificates:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.truststore.certificates cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.truststore.location:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.truststore.location cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.truststore.password:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.truststore.password cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.truststore.type:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.truststore.type cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  super.users:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'super.users cannot be set in spec.config: security settings are reserved for the operator'
                       reason: FieldValueForbidden
                       rule: 'false'
                   transaction.state.log.min.isr:
@@ -234,7 +360,7 @@ spec:
                 pattern: ^\S+$
                 type: string
               imagePullPolicy:
-                description: When to pull the broker image. Defaults to the operator's setting.
+                description: When to pull the broker image. If left out, a new cluster takes the operator's default, and a running cluster keeps the policy that it has.
                 enum:
                 - Always
                 - IfNotPresent
@@ -306,7 +432,7 @@ spec:
                 description: The persistent volume of each broker.
                 properties:
                   className:
-                    description: The StorageClass of the volumes. Defaults to Kubernetes' default class. It cannot be changed.
+                    description: The StorageClass of the volumes. Defaults to Kubernetes' default class. It cannot be changed once the cluster has formed.
                     maxLength: 253
                     type: string
                   deleteClaims:
@@ -350,9 +476,6 @@ spec:
             - fieldPath: .storage.size
               message: storage.size cannot be lowered (left out, it is 10Gi)
               rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(string((has(oldSelf.storage) && has(oldSelf.storage.size) ? oldSelf.storage.size : ''10Gi''))))'
-            - fieldPath: .storage.className
-              message: storage.className cannot be changed
-              rule: '(has(self.storage) && has(self.storage.className) ? self.storage.className : ''(default)'') == (has(oldSelf.storage) && has(oldSelf.storage.className) ? oldSelf.storage.className : ''(default)'')'
             - fieldPath: .rack.topologyKey
               message: rack.topologyKey cannot be changed
               rule: '(has(self.rack) && has(self.rack.topologyKey) ? self.rack.topologyKey : ''topology.kubernetes.io/zone'') == (has(oldSelf.rack) && has(oldSelf.rack.topologyKey) ? oldSelf.rack.topologyKey : ''topology.kubernetes.io/zone'')'
@@ -366,7 +489,7 @@ spec:
                 description: Kafka's cluster id, once the cluster has formed.
                 type: string
               conditions:
-                description: 'Ready: the spec is in force and every broker is up. Available: clients can use the cluster. RestartRequired: the pods that it names run an earlier image, resources or configuration.'
+                description: 'Ready: the spec is in force and every broker is up. Available: clients can use the cluster. RestartRequired: the pods that it names run an earlier image, resources or configuration, so Ready is false. StorageGrowthPending: the claims that it names are below storage.size, which alone leaves Ready true.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -448,6 +571,9 @@ spec:
         x-kubernetes-validations:
         - message: metadata.name must start with a letter, and have at most 40 lower-case letters, digits and hyphens
           rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+        - fieldPath: .spec.storage.className
+          message: storage.className cannot be changed once the cluster has formed
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.clusterId) || (has(self.spec.storage) && has(self.spec.storage.className) ? self.spec.storage.className : ''(default)'') == (has(oldSelf.spec.storage) && has(oldSelf.spec.storage.className) ? oldSelf.spec.storage.className : ''(default)'')'
     served: true
     storage: true
     subresources:

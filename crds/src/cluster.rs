@@ -31,6 +31,7 @@ pub const DEFAULT_TOPOLOGY_KEY: &str = "topology.kubernetes.io/zone";
     status = "KafkaClusterStatus",
     derive = "PartialEq",
     validation = rules::name(),
+    validation = rules::storage_class_is_fixed_once_formed(),
     scale(
         spec_replicas_path = ".spec.replicas",
         status_replicas_path = ".status.replicas",
@@ -49,7 +50,6 @@ pub const DEFAULT_TOPOLOGY_KEY: &str = "topology.kubernetes.io/zone";
     validation = rules::min_isr_fits_the_factor(),
     validation = rules::storage_is_no_typo(),
     validation = rules::storage_never_shrinks(),
-    validation = rules::storage_class_is_immutable(),
     validation = rules::topology_key_is_immutable()
 )]
 #[serde(rename_all = "camelCase")]
@@ -64,7 +64,8 @@ pub struct KafkaClusterSpec {
     #[schemars(length(min = 1, max = 1024), pattern(r"^\S+$"))]
     pub image: Option<String>,
 
-    /// When to pull the broker image. Defaults to the operator's setting.
+    /// When to pull the broker image. If left out, a new cluster takes the operator's default, and a
+    /// running cluster keeps the policy that it has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<ImagePullPolicy>,
 
@@ -105,6 +106,17 @@ pub enum ImagePullPolicy {
     Never,
 }
 
+impl ImagePullPolicy {
+    /// The policy as Kubernetes spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Always => "Always",
+            Self::IfNotPresent => "IfNotPresent",
+            Self::Never => "Never",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
     /// What the scheduler sets aside for a broker, by resource name, such as `cpu` or `memory`.
@@ -123,7 +135,8 @@ pub struct Storage {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Quantity>,
 
-    /// The StorageClass of the volumes. Defaults to Kubernetes' default class. It cannot be changed.
+    /// The StorageClass of the volumes. Defaults to Kubernetes' default class. It cannot be changed
+    /// once the cluster has formed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub class_name: Option<String>,
@@ -206,7 +219,9 @@ pub struct KafkaClusterStatus {
     pub observed_generation: Option<i64>,
 
     /// Ready: the spec is in force and every broker is up. Available: clients can use the cluster.
-    /// RestartRequired: the pods that it names run an earlier image, resources or configuration.
+    /// RestartRequired: the pods that it names run an earlier image, resources or configuration,
+    /// so Ready is false. StorageGrowthPending: the claims that it names are below storage.size,
+    /// which alone leaves Ready true.
     #[serde(default, skip_serializing_if = "is_default")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,

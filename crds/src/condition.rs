@@ -11,6 +11,9 @@ pub const AVAILABLE: &str = "Available";
 /// On a `KafkaCluster`: some pods run an earlier image, resources or configuration.
 pub const RESTART_REQUIRED: &str = "RestartRequired";
 
+/// On a `KafkaCluster`: some claims are smaller than `storage.size`. It does not affect `Ready`.
+pub const STORAGE_GROWTH_PENDING: &str = "StorageGrowthPending";
+
 /// The condition of the given type.
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == type_)

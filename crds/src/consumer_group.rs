@@ -31,7 +31,7 @@ pub const MAX_TOPICS_IN_STATUS: usize = 50;
     printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterRef.name"),
     printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
-    printcolumn(name = "Members", type_ = "integer", json_path = ".status.members"),
+    printcolumn(name = "Members", type_ = "integer", json_path = ".status.memberCount"),
     printcolumn(name = "Lag", type_ = "integer", json_path = ".status.lag"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Group", type_ = "string", priority = 1, json_path = ".status.groupId"),
@@ -87,7 +87,7 @@ pub struct ConsumerGroupStatus {
 
     /// The number of members.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub members: Option<i32>,
+    pub member_count: Option<i32>,
 
     /// The number of offsets between the group's commits and the ends of its topics. A partition
     /// with no commit counts in full. Left out only while it is unknown.

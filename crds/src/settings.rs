@@ -11,6 +11,8 @@ pub const THROTTLE_SETTINGS: [&str; 2] =
     ["follower.replication.throttled.replicas", "leader.replication.throttled.replicas"];
 
 const SET_BY_OPERATOR: &str = "the operator sets it";
+const FOR_SECURITY: &str = "security settings are reserved for the operator";
+const FOR_MOVES: &str = "it belongs to replica moves";
 const FOLLOWS_FACTOR: &str = "use spec.topicDefaults.replicationFactor";
 const FOLLOWS_MIN_ISR: &str = "use spec.topicDefaults.minInSyncReplicas";
 
@@ -18,9 +20,10 @@ const FOLLOWS_MIN_ISR: &str = "use spec.topicDefaults.minInSyncReplicas";
 const FORMATION: &str = "cluster.formation.enable";
 
 /// Each broker setting that users may not set, and why. Adding one later would refuse resources
-/// that were valid, so the internal topics that Klamm does not have yet are here too.
+/// that were valid, so those of features that Klamm does not have yet are here too.
 const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("advertised.listeners", SET_BY_OPERATOR),
+    ("authorizer.class.name", FOR_SECURITY),
     ("broker.id", SET_BY_OPERATOR),
     ("broker.rack", "use spec.rack"),
     (FORMATION, SET_BY_OPERATOR),
@@ -29,7 +32,9 @@ const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("controller.quorum.bootstrap.servers", SET_BY_OPERATOR),
     ("controller.quorum.voters", SET_BY_OPERATOR),
     ("default.replication.factor", FOLLOWS_FACTOR),
+    ("follower.replication.throttled.rate", FOR_MOVES),
     ("inter.broker.listener.name", SET_BY_OPERATOR),
+    ("leader.replication.throttled.rate", FOR_MOVES),
     ("listener.security.protocol.map", SET_BY_OPERATOR),
     ("listeners", SET_BY_OPERATOR),
     ("log.dir", "use spec.storage"),
@@ -40,16 +45,31 @@ const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("node.id", SET_BY_OPERATOR),
     ("offsets.topic.replication.factor", FOLLOWS_FACTOR),
     ("process.roles", SET_BY_OPERATOR),
+    ("sasl.enabled.mechanisms", FOR_SECURITY),
+    ("sasl.mechanism.controller.protocol", FOR_SECURITY),
+    ("sasl.mechanism.inter.broker.protocol", FOR_SECURITY),
     ("security.inter.broker.protocol", SET_BY_OPERATOR),
     ("share.coordinator.state.topic.min.isr", FOLLOWS_MIN_ISR),
     ("share.coordinator.state.topic.replication.factor", FOLLOWS_FACTOR),
+    ("ssl.client.auth", FOR_SECURITY),
+    ("ssl.key.password", FOR_SECURITY),
+    ("ssl.keystore.certificate.chain", FOR_SECURITY),
+    ("ssl.keystore.key", FOR_SECURITY),
+    ("ssl.keystore.location", FOR_SECURITY),
+    ("ssl.keystore.password", FOR_SECURITY),
+    ("ssl.keystore.type", FOR_SECURITY),
+    ("ssl.truststore.certificates", FOR_SECURITY),
+    ("ssl.truststore.location", FOR_SECURITY),
+    ("ssl.truststore.password", FOR_SECURITY),
+    ("ssl.truststore.type", FOR_SECURITY),
+    ("super.users", FOR_SECURITY),
     ("transaction.state.log.min.isr", FOLLOWS_MIN_ISR),
     ("transaction.state.log.replication.factor", FOLLOWS_FACTOR),
 ];
 
 const RESERVED_FOR_TOPICS: &[(&str, &str)] = &[
-    (THROTTLE_SETTINGS[0], "it belongs to replica moves"),
-    (THROTTLE_SETTINGS[1], "it belongs to replica moves"),
+    (THROTTLE_SETTINGS[0], FOR_MOVES),
+    (THROTTLE_SETTINGS[1], FOR_MOVES),
     ("min.insync.replicas", "use spec.minInSyncReplicas"),
 ];
 

@@ -1,6 +1,6 @@
 //! Conditions, events, and the words in them.
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_client::{SettingVerdict, Verdict};
@@ -113,20 +113,33 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     format!("{}...", &text[..text.floor_char_boundary(max_bytes.saturating_sub(3))])
 }
 
-/// The settings that got `verdict`, each with the broker's words. `None` if there are none.
-pub fn settings_judged(verdict: Verdict, all: &[SettingVerdict]) -> Option<String> {
+/// The settings that are `chosen`, each with the broker's words. `None` if there are none.
+fn describe_settings(
+    all: &[SettingVerdict],
+    chosen: impl Fn(&SettingVerdict) -> bool,
+) -> Option<String> {
     let describe = |setting: &SettingVerdict| match &setting.message {
         Some(message) if message.contains(&setting.name) => message.trim_end_matches('.').into(),
         Some(message) => format!("{} ({})", setting.name, message.trim_end_matches('.')),
         None => setting.name.clone(),
     };
-    let judged = all.iter().filter(|setting| setting.verdict == verdict).map(describe);
-    Some(judged.collect::<Vec<_>>().join("; ")).filter(|judged| !judged.is_empty())
+    // Two settings that conflict have the same words.
+    let texts: BTreeSet<String> = all.iter().filter(|it| chosen(it)).map(describe).collect();
+    (!texts.is_empty()).then(|| Vec::from_iter(texts).join("; "))
 }
 
+pub fn invalid_settings(verdicts: &[SettingVerdict]) -> Option<String> {
+    describe_settings(verdicts, |setting| setting.verdict == Verdict::Invalid)
+}
+
+/// A broker has words for an accepted setting only if it does less than in Kafka.
 pub fn settings_without_effect(verdicts: &[SettingVerdict]) -> Option<Notice> {
-    let settings = settings_judged(Verdict::NoEffect, verdicts)?;
-    Some(Notice::warning("SettingWithoutEffect", format!("No effect in spec.config: {settings}.")))
+    let settings = describe_settings(verdicts, |setting| match setting.verdict {
+        Verdict::Invalid => false,
+        verdict => verdict == Verdict::NoEffect || setting.message.is_some(),
+    })?;
+    let message = format!("Not all of spec.config takes effect: {settings}.");
+    Some(Notice::warning("SettingWithoutEffect", message))
 }
 
 /// A count as a status holds it.
@@ -159,6 +172,28 @@ mod tests {
     fn no_problem_hides_another() {
         let (ready, _) = ready(&[], 1, &[Problem::fault("A", "One."), Problem::wait("B", "Two")]);
         assert_eq!((ready.reason.as_str(), ready.message.as_str()), ("A", "One. Two."));
+    }
+
+    #[test]
+    fn every_accepted_setting_that_the_broker_remarks_on_is_warned_of() {
+        let judged = |name: &str, verdict, message: Option<&str>| SettingVerdict {
+            name: name.into(),
+            verdict,
+            message: message.map(Into::into),
+        };
+        let verdicts = [
+            judged("retention.ms", Verdict::Dynamic, None),
+            judged("x", Verdict::Invalid, Some("x is above y")),
+            judged("y", Verdict::Invalid, Some("x is above y")),
+            judged("cleanup.policy", Verdict::Dynamic, Some("logs are not compacted")),
+            judged("idle", Verdict::NoEffect, None),
+        ];
+        assert_eq!(settings_without_effect(&verdicts[..3]), None);
+        assert_eq!(
+            settings_without_effect(&verdicts).unwrap().message,
+            "Not all of spec.config takes effect: cleanup.policy (logs are not compacted); idle."
+        );
+        assert_eq!(invalid_settings(&verdicts).unwrap(), "x is above y");
     }
 
     #[test]

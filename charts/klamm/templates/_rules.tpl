@@ -13,7 +13,7 @@
 - apiGroups: [klamm.dev]
   resources: [kafkaclusters/status, topics/status, consumergroups/status]
   verbs: [patch]
-# delete, in these three: storage.deleteClaims
+# delete, in these three: storage.deleteClaims, and starting over before any claim is bound
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch, delete]

@@ -61,12 +61,14 @@ pub fn storage_never_shrinks() -> Rule {
         .message(message.as_str())
 }
 
-pub fn storage_class_is_immutable() -> Rule {
+/// A rule of the whole resource, since it reads the status. Until then, a typo can be corrected.
+pub fn storage_class_is_fixed_once_formed() -> Rule {
     // The empty name means "no class", so it cannot stand for "left out".
     let class = |spec| field_or(spec, "storage.className", "'(default)'");
-    Rule::new(format!("{} == {}", class("self"), class("oldSelf")))
-        .field_path(".storage.className")
-        .message("storage.className cannot be changed")
+    let unformed = "!has(oldSelf.status) || !has(oldSelf.status.clusterId)";
+    Rule::new(format!("{unformed} || {} == {}", class("self.spec"), class("oldSelf.spec")))
+        .field_path(".spec.storage.className")
+        .message("storage.className cannot be changed once the cluster has formed")
 }
 
 pub fn topology_key_is_immutable() -> Rule {

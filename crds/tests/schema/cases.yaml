@@ -1,5 +1,5 @@
-# Each case gives a spec (`new`), optionally the spec before the edit (`old`), and the words that
-# the refusal must contain (`refused`). Without `refused`, the spec must be accepted.
+# Each case gives a spec (`new`), optionally the spec before the edit (`old`) and a `status`, and
+# the words that the refusal must contain (`refused`). Without `refused`, the spec must be accepted.
 KafkaCluster:
   - {new: {replicas: 1}}
   - {new: {replicas: 1}, name: 1st, refused: metadata.name}
@@ -26,10 +26,12 @@ KafkaCluster:
   - {old: {replicas: 1, storage: {size: 1Ti}}, new: {replicas: 1}, refused: storage.size cannot be lowered}
 
   - {old: {replicas: 1}, new: {replicas: 1, storage: {deleteClaims: true}}}
-  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 2, storage: {className: a}}}
-  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 1, storage: {className: b}}, refused: storage.className}
-  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 1}, refused: storage.className}
-  - {old: {replicas: 1}, new: {replicas: 1, storage: {className: ""}}, refused: storage.className}
+  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 2, storage: {className: a}}, status: {clusterId: x}}
+  - {old: {replicas: 1, storage: {className: typo}}, new: {replicas: 1, storage: {className: a}}}
+  - {old: {replicas: 1, storage: {className: typo}}, new: {replicas: 1}, status: {replicas: 1}}
+  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 1, storage: {className: b}}, status: {clusterId: x}, refused: storage.className}
+  - {old: {replicas: 1, storage: {className: a}}, new: {replicas: 1}, status: {clusterId: x}, refused: storage.className}
+  - {old: {replicas: 1}, new: {replicas: 1, storage: {className: ""}}, status: {clusterId: x}, refused: storage.className}
 
   - {old: {replicas: 1}, new: {replicas: 1, rack: {topologyKey: topology.kubernetes.io/zone}}}
   - {old: {replicas: 1}, new: {replicas: 1, rack: {topologyKey: rack}}, refused: rack.topologyKey}
@@ -40,6 +42,9 @@ KafkaCluster:
   - {new: {replicas: 1, config: {listeners: "PLAINTEXT://:1"}}, refused: listeners cannot be set}
   - {new: {replicas: 1, config: {cluster.formation.enable: true}}, refused: cluster.formation.enable cannot be set}
   - {new: {replicas: 1, config: {min.insync.replicas: "1"}}, refused: use spec.topicDefaults.minInSyncReplicas}
+  - {new: {replicas: 1, config: {super.users: "User:a"}}, refused: reserved for the operator}
+  - {new: {replicas: 1, config: {ssl.keystore.location: /k}}, refused: reserved for the operator}
+  - {new: {replicas: 1, config: {leader.replication.throttled.rate: 1}}, refused: belongs to replica moves}
 
 Topic:
   - {new: {clusterRef: {name: main}}}

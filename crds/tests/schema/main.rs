@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 struct Case {
     name: Option<String>,
     old: Option<Value>,
+    status: Option<Value>,
     new: Value,
     refused: Option<String>,
 }
@@ -50,7 +51,13 @@ fn the_rules_accept_and_refuse_what_they_should() {
     for (kind, schema) in schemas() {
         for case in &cases[&kind] {
             let name = case.name.as_deref().unwrap_or("example");
-            let object = |spec| json!({"metadata": {"name": name}, "spec": spec});
+            let object = |spec| {
+                let mut object = json!({"metadata": {"name": name}, "spec": spec});
+                if let Some(status) = &case.status {
+                    object["status"] = status.clone();
+                }
+                object
+            };
             let old = case.old.as_ref().map(object);
             let messages = refusals(&schema, &object(&case.new), old.as_ref());
             let as_expected = match (&case.refused, messages.as_slice()) {

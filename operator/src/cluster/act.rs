@@ -1,10 +1,13 @@
 //! Carries out a plan.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{ConfigMap, PersistentVolumeClaim, Pod},
+};
 use klamm_crds::KafkaCluster;
 use kube::{
     Resource, ResourceExt,
-    api::{DeleteParams, Patch, PostParams, Preconditions},
+    api::{DeleteParams, ObjectMeta, Patch, PostParams, Preconditions},
 };
 use tracing::debug;
 
@@ -40,6 +43,10 @@ pub async fn act(
                     .trying_to(format!("apply {:?} {}", child.kind, child.name))?;
             }
             Step::ReplacePod { name, uid } => replace_pod(context, cluster, name, uid).await?,
+            Step::DeleteSet(set) => delete_unchanged::<StatefulSet>(context, cluster, set).await?,
+            Step::DeleteUnboundClaim(claim) => {
+                delete_unchanged::<PersistentVolumeClaim>(context, cluster, claim).await?;
+            }
             Step::Announce(notice) => context.publish(cluster, notice).await,
         }
     }
@@ -57,7 +64,9 @@ async fn record(
     let names = Names::of(cluster);
     let mut record = observed.record.clone().unwrap_or_default();
     record.meta_mut().name = Some(names.identity());
-    record.labels_mut().extend(names.labels(None).into_iter().map(|(key, it)| (key.into(), it)));
+    record
+        .labels_mut()
+        .extend(names.identity_labels().into_iter().map(|(key, it)| (key.into(), it)));
     record.data.get_or_insert_default().insert(IDENTITY_KEY.into(), stored::encode(identity)?);
 
     let api = context.api::<ConfigMap>(cluster);
@@ -94,5 +103,19 @@ pub async fn delete<K: Watched>(context: &Context, object: &K) -> Result<()> {
     let params = DeleteParams::background().preconditions(only_this);
     let name = object.name_any();
     let deleted = context.api::<K>(object).delete_opt(&name, &params).await;
+    deleted.map(drop).trying_to(format!("delete {} {name}", K::kind(&())))
+}
+
+/// Fails with a conflict if the object is no longer as it was `seen`.
+async fn delete_unchanged<K: Watched>(
+    context: &Context,
+    cluster: &KafkaCluster,
+    seen: &ObjectMeta,
+) -> Result<()> {
+    let unchanged =
+        Preconditions { uid: seen.uid.clone(), resource_version: seen.resource_version.clone() };
+    let params = DeleteParams::background().preconditions(unchanged);
+    let name = seen.name.as_deref().unwrap_or_default();
+    let deleted = context.api::<K>(cluster).delete_opt(name, &params).await;
     deleted.map(drop).trying_to(format!("delete {} {name}", K::kind(&())))
 }

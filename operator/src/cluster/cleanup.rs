@@ -8,12 +8,13 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, PersistentVolumeClaim},
 };
 use klamm_crds::KafkaCluster;
-use kube::api::ListParams;
+use kube::{ResourceExt, api::ListParams};
 
-use super::{act::delete, names::Names};
+use super::{act::delete, names::Names, observe::observe_data, observed::Observed};
 use crate::{
     context::Context,
     error::{Result, WhileTrying},
+    report::{Notice, list},
     runner::Watched,
 };
 
@@ -22,9 +23,36 @@ pub const FINALIZER: &str = "klamm.dev/delete-claims";
 /// Returns whether it is done. Only objects that bear this cluster's labels are touched.
 pub async fn delete_data(context: &Context, cluster: &KafkaCluster) -> Result<bool> {
     // A set would make a claim again, and a claim without the identity would block a new cluster.
-    Ok(delete_all::<StatefulSet>(context, cluster).await?
-        && delete_all::<PersistentVolumeClaim>(context, cluster).await?
-        && delete_all::<ConfigMap>(context, cluster).await?)
+    if !(delete_all::<StatefulSet>(context, cluster).await?
+        && delete_all::<PersistentVolumeClaim>(context, cluster).await?)
+    {
+        return Ok(false);
+    }
+    let left = observe_data(context, cluster).await?;
+    match reason_to_keep_identity(&Names::of(cluster), &left) {
+        Some(warning) => {
+            context.publish(cluster, &warning).await;
+            Ok(true)
+        }
+        None => delete_all::<ConfigMap>(context, cluster).await,
+    }
+}
+
+/// Without the identity, a new cluster would not see unlabelled claims, and yet might mount them.
+pub fn reason_to_keep_identity(names: &Names, left: &Observed) -> Option<Notice> {
+    let staying = left.claims.iter().filter(|claim| claim.metadata.deletion_timestamp.is_none());
+    let staying = list(staying.map(ResourceExt::name_any));
+    let cause = match left.identity(names) {
+        Err(_) => "it cannot be read, and may name claims that remain".to_owned(),
+        Ok(Some(_)) if !staying.is_empty() => {
+            format!(
+                "it names claims that lack the cluster's labels and were not deleted: {staying}"
+            )
+        }
+        Ok(_) => return None,
+    };
+    let message = format!("Kept ConfigMap {}, since {cause}.", names.identity());
+    Some(Notice::warning("IdentityKept", message))
 }
 
 /// Returns whether there was nothing left to delete. What is terminating will go by itself.

@@ -23,14 +23,20 @@ const IDS_PER_ZONE: i32 = MAX_REPLICAS;
 pub struct Identity {
     /// The UID of the resource that this was decided for.
     pub decided_for: String,
+    /// A fingerprint of its `rack` and `storage.className` at that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_from: Option<String>,
     pub topology_key: String,
     pub zones: Vec<Zone>,
     pub first_voters: Vec<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub formed: Option<Formed>,
-    /// The last image that every broker ran well. It stands in for a `spec.image` that is left out.
+    /// The last image that ran well. It stands in for a `spec.image` that is left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    /// The pull policy that went with that image, and stands in likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_pull_policy: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,11 +93,13 @@ impl Identity {
         };
         Self {
             decided_for: uid,
+            decided_from: None,
             topology_key: topology_key.to_owned(),
             zones: zone_names.zip(0..).map(zone).collect(),
             first_voters: Vec::new(),
             formed: None,
             image: None,
+            image_pull_policy: None,
         }
     }
 

@@ -3,6 +3,7 @@
 mod act;
 mod child;
 mod cleanup;
+mod false_start;
 mod identity;
 mod names;
 mod observe;
@@ -121,12 +122,12 @@ impl Clusters {
             plan.problems.insert(0, Problem::fault("ReconcileFailed", error.to_string()));
         }
 
-        let (status, notice) = status::status(cluster, &observed, &plan, now());
+        let (status, notices) = status::status(cluster, &observed, &plan, now());
         if cluster.status.as_ref() != Some(&status) {
             context.write_status(cluster, &status).await?;
         }
-        if let Some(notice) = notice {
-            context.publish(cluster, &notice).await;
+        for notice in &notices {
+            context.publish(cluster, notice).await;
         }
         let resync = context.options.resync();
         let is_ready = condition::is_true(&status.conditions, READY);

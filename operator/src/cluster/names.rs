@@ -13,6 +13,8 @@ pub const CONTROLLER_PORT: u16 = 9093;
 pub const METRICS_PORT: u16 = 9404;
 
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+const COMPONENT: &str = "broker";
 /// The name of the claim template, and so the start of each claim's name.
 pub const DATA_VOLUME: &str = "data";
 
@@ -80,21 +82,38 @@ impl Names {
         let mut labels = BTreeMap::from([
             (CLUSTER_LABEL, self.cluster.clone()),
             (MANAGED_BY_LABEL, OPERATOR.to_owned()),
+            (COMPONENT_LABEL, COMPONENT.to_owned()),
         ]);
         labels.extend(zone.map(|zone| (ZONE_LABEL, zone.to_owned())));
         labels
     }
 
     pub fn selector_text(&self) -> String {
-        format!("{MANAGED_BY_LABEL}={OPERATOR},{CLUSTER_LABEL}={}", self.cluster)
+        let terms = self.selector(None).into_iter().map(|(key, value)| format!("{key}={value}"));
+        terms.collect::<Vec<_>>().join(",")
     }
 
     pub fn labels(&self, zone: Option<&str>) -> BTreeMap<&'static str, String> {
-        let mut labels = self.selector(zone);
-        labels.insert("app.kubernetes.io/name", "klamm".to_owned());
+        let mut labels = self.identity_labels();
+        labels.extend(self.selector(zone));
         labels.insert("app.kubernetes.io/instance", self.cluster.clone());
-        labels.insert("app.kubernetes.io/component", "broker".to_owned());
         labels
+    }
+
+    /// Without `app.kubernetes.io/instance`: Argo CD prunes what has that label and no owner.
+    pub fn identity_labels(&self) -> BTreeMap<&'static str, String> {
+        let mut labels = self.selector(None);
+        labels.insert("app.kubernetes.io/name", "klamm".to_owned());
+        labels
+    }
+
+    /// The command with which a user discards the brokers' objects of these kinds.
+    pub fn delete_command(&self, kinds: &str) -> String {
+        let Self { cluster, namespace } = self;
+        format!(
+            "kubectl -n {namespace} delete {kinds} -l \
+             {CLUSTER_LABEL}={cluster},{COMPONENT_LABEL}={COMPONENT}"
+        )
     }
 
     pub fn has_our_label(&self, object: &ObjectMeta) -> bool {
@@ -130,6 +149,19 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn the_identity_is_found_by_the_selector_but_not_pruned_by_argo_cd() {
+        let names = Names { cluster: "main".into(), namespace: "ns".into() };
+        let labels = names.identity_labels();
+        assert!(names.selector(None).iter().all(|(key, value)| labels[key] == *value));
+        assert!(!labels.contains_key("app.kubernetes.io/instance"));
+        assert_eq!(
+            names.selector_text(),
+            "app.kubernetes.io/component=broker,app.kubernetes.io/managed-by=klamm-operator,\
+             klamm.dev/cluster=main"
+        );
     }
 
     #[test]

@@ -2,6 +2,8 @@
 //!
 //! Watches only say when to look. The reads are live, so no decision rests on a stale cache.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod};
 use klamm_client::SettingScope;
@@ -22,9 +24,7 @@ use crate::{
 
 pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<Observed> {
     let names = Names::of(cluster);
-    let record = context.api::<ConfigMap>(cluster).get_opt(&names.identity()).await;
-    let mut observed =
-        Observed { record: record.trying_to("read the identity")?, ..Observed::default() };
+    let mut observed = observe_data(context, cluster).await?;
     let identity = observed.identity(&names).ok().flatten();
 
     let sets = identity.iter().flat_map(|identity| &identity.zones);
@@ -46,7 +46,6 @@ pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<Observ
     let ours = ListParams::default().labels(&names.selector_text());
     let pods = context.api::<Pod>(cluster).list(&ours).await.trying_to("list pods")?;
     observed.pods = pods.into_iter().map(|pod| (pod.name_any(), pod)).collect();
-    observed.claims = claims(context, cluster, &ours, identity.as_ref()).await?;
 
     let is_new = observed.claims.is_empty() && observed.stateful_sets().next().is_none();
     if is_new && cluster.spec.rack.zones.is_empty() {
@@ -65,21 +64,28 @@ pub fn child_api(context: &Context, cluster: &KafkaCluster, kind: Kind) -> Api<D
     Api::namespaced_with(context.client.clone(), &namespace, &kind.resource())
 }
 
-/// Restored claims may lack their labels, so finding none by label proves nothing.
-async fn claims(
-    context: &Context,
-    cluster: &KafkaCluster,
-    ours: &ListParams,
-    identity: Option<&Identity>,
-) -> Result<Vec<PersistentVolumeClaim>> {
+/// Only the identity's ConfigMap and the claims: what outlives the resource.
+pub async fn observe_data(context: &Context, cluster: &KafkaCluster) -> Result<Observed> {
+    let names = Names::of(cluster);
+    let record = context.api::<ConfigMap>(cluster).get_opt(&names.identity()).await;
+    let mut observed =
+        Observed { record: record.trying_to("read the identity")?, ..Observed::default() };
+    let identity = observed.identity(&names).ok().flatten();
+
     let api = context.api::<PersistentVolumeClaim>(cluster);
-    let mut claims = api.list(ours).await.trying_to("list claims")?.items;
-    if let Some(identity) = identity.filter(|_| claims.is_empty()) {
-        let names: Vec<_> = identity.brokers().map(|broker| broker.claim()).collect();
-        claims = api.list(&ListParams::default()).await.trying_to("list claims")?.items;
-        claims.retain(|claim| names.contains(&claim.name_any()));
+    let ours = ListParams::default().labels(&names.selector_text());
+    observed.claims = api.list(&ours).await.trying_to("list claims")?.items;
+    // Restored claims may lack their labels, so not finding one by label proves nothing.
+    let mut missing: BTreeSet<_> =
+        identity.iter().flat_map(Identity::brokers).map(|broker| broker.claim()).collect();
+    for claim in &observed.claims {
+        missing.remove(&claim.name_any());
     }
-    Ok(claims)
+    if !missing.is_empty() {
+        let all = api.list(&ListParams::default()).await.trying_to("list claims")?;
+        observed.claims.extend(all.into_iter().filter(|claim| missing.contains(&claim.name_any())));
+    }
+    Ok(observed)
 }
 
 async fn ask_brokers(context: &Context, cluster: &KafkaCluster, observed: &mut Observed) {

@@ -1,8 +1,8 @@
 //! Decides what one pass does to a cluster.
 
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use klamm_crds::{KafkaCluster, MAX_REPLICAS};
-use kube::ResourceExt;
+use klamm_crds::{ImagePullPolicy, KafkaCluster, MAX_REPLICAS};
+use kube::{ResourceExt, api::ObjectMeta};
 
 use super::{
     child::{Child, Kind},
@@ -29,6 +29,10 @@ pub enum Step {
         name: String,
         uid: String,
     },
+    /// Deletes a set of a cluster that has no data.
+    DeleteSet(Box<ObjectMeta>),
+    /// Fails if the claim has changed since it was seen to be unbound.
+    DeleteUnboundClaim(Box<ObjectMeta>),
     /// Tells of the steps before it.
     Announce(Notice),
 }
@@ -59,6 +63,11 @@ pub fn plan(
                 problems: vec![Problem::wait("Starting", "Recording the cluster's identity")],
                 ..Plan::default()
             }),
+            Recalled::Void(steps) => {
+                let message = "The cluster has no data yet, and starts over with its new spec";
+                let problems = vec![Problem::wait("StartingOver", message)];
+                Ok(Plan { steps, problems, ..Plan::default() })
+            }
         });
     planned.unwrap_or_else(|problem| Plan { problems: vec![problem], ..Plan::default() })
 }
@@ -99,11 +108,13 @@ fn converge(
     let (mut identity, news) = advance(cluster, recorded.clone(), observed, now);
     let behaviour = properties::behaviour(cluster, &identity, &choice.accepted.settings);
     let image = cluster.spec.image.as_ref().or(recorded.image.as_ref());
+    let pull_policy = cluster.spec.image_pull_policy.map(ImagePullPolicy::as_str);
+    let pull_policy = pull_policy.or(recorded.image_pull_policy.as_deref());
     let template = Template {
         cluster,
         topology_key: &recorded.topology_key,
         image: image.unwrap_or(&options.broker_image),
-        default_pull_policy: &options.broker_image_pull_policy,
+        pull_policy: pull_policy.unwrap_or(&options.broker_image_pull_policy),
         settings_fingerprint: fingerprint(&properties::render(&behaviour)),
     };
     let zones = identity.zones.iter().filter(|zone| zone.brokers > 0);
@@ -111,8 +122,14 @@ fn converge(
 
     let outdated = outdated_pods(&identity, &sets, observed);
     let is_up = |broker: Broker| observed.pods.get(&broker.pod).is_some_and(pods::is_ready);
-    if outdated.as_ref().is_some_and(Vec::is_empty) && identity.brokers().all(is_up) {
+    // One ready broker pins the first image, or a new default would outdate a cluster that serves.
+    let has_run_well = match recorded.image {
+        Some(_) => identity.brokers().all(is_up),
+        None => identity.brokers().any(is_up),
+    };
+    if outdated.as_ref().is_some_and(Vec::is_empty) && has_run_well {
         identity.image = Some(template.image.to_owned());
+        identity.image_pull_policy = Some(template.pull_policy.to_owned());
     }
 
     // The record comes first and the file second: no pod may start on what could be forgotten.

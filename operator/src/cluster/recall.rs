@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Node;
-use klamm_crds::{CLUSTER_LABEL, DEFAULT_TOPOLOGY_KEY, KafkaCluster, MAX_ZONES};
+use klamm_crds::{DEFAULT_TOPOLOGY_KEY, KafkaCluster, MAX_ZONES};
 use kube::ResourceExt;
 
 use super::{
+    false_start::{clear_away, is_false_start, placement},
     identity::{IDENTITY_KEY, Identity},
     names::Names,
     observed::Observed,
+    plan::Step,
 };
 use crate::report::{Notice, Problem, list};
 
@@ -17,6 +19,8 @@ pub enum Recalled {
     Recorded(Identity),
     /// Nothing may be built on this one until it has been recorded.
     Unrecorded(Identity, Notice),
+    /// It will be decided again, once these steps have cleared away what was built on it.
+    Void(Vec<Step>),
 }
 
 pub fn recall(cluster: &KafkaCluster, observed: &Observed) -> Result<Recalled, Problem> {
@@ -38,10 +42,10 @@ pub fn recall(cluster: &KafkaCluster, observed: &Observed) -> Result<Recalled, P
                 names.namespace,
             ),
         )),
-        // An earlier resource of this name left nothing else behind, so its choices bind no one.
-        None if !has_traces && Some(&identity.decided_for) != cluster.metadata.uid.as_ref() => {
-            decide(cluster, observed)
-        }
+        None if is_false_start(cluster, &identity, observed) => match clear_away(observed) {
+            Some(steps) => Ok(Recalled::Void(steps)),
+            None => decide(cluster, observed),
+        },
         _ => Ok(Recalled::Recorded(identity)),
     }
 }
@@ -55,11 +59,10 @@ fn restore(names: &Names, observed: &Observed) -> Result<Recalled, Problem> {
     }
     let message = format!(
         "There are claims of an earlier cluster ({}), but no ConfigMap {} to say whose they are. \
-         Restore it, or discard their data with: kubectl -n {} delete pvc -l {CLUSTER_LABEL}={}",
+         Restore it, or discard their data with: {}",
         list(observed.claims.iter().map(ResourceExt::name_any)),
         names.identity(),
-        names.namespace,
-        names.cluster,
+        names.delete_command("pvc"),
     );
     Err(Problem::fault("IdentityMissing", message))
 }
@@ -73,6 +76,7 @@ fn decide(cluster: &KafkaCluster, observed: &Observed) -> Result<Recalled, Probl
     };
     let uid = cluster.uid().unwrap_or_default();
     let mut identity = Identity::new(&Names::of(cluster), uid, rack.topology_key(), &zones);
+    identity.decided_from = Some(placement(cluster));
     identity.first_voters = identity.grow_to(cluster.spec.replicas);
     identity.first_voters.truncate(quorum_size(cluster));
     let message = if zones.is_empty() {

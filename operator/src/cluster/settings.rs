@@ -1,6 +1,5 @@
 //! Decides which version of `spec.config` the brokers get.
 
-use klamm_client::Verdict;
 use klamm_crds::KafkaCluster;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +10,7 @@ use super::{
     properties::Properties,
     stored,
 };
-use crate::report::{Notice, Problem, sentences, settings_judged, settings_without_effect};
+use crate::report::{Notice, Problem, invalid_settings, sentences, settings_without_effect};
 
 pub const ACCEPTED_KEY: &str = "accepted.json";
 
@@ -72,7 +71,7 @@ fn judge(
     let invalid = |message| Problem::fault("InvalidConfig", message);
     let settings = cluster.spec.config.to_text().map_err(|error| invalid(error.to_string()))?;
     match (&observed.verdicts, stored) {
-        (Some(Ok(verdicts)), _) => match settings_judged(Verdict::Invalid, verdicts) {
+        (Some(Ok(verdicts)), _) => match invalid_settings(verdicts) {
             Some(refused) => Err(invalid(format!("Invalid in spec.config: {refused}"))),
             None => Ok((Accepted { checked: true, settings }, settings_without_effect(verdicts))),
         },

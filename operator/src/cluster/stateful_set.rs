@@ -21,7 +21,7 @@ pub struct Template<'a> {
     pub cluster: &'a KafkaCluster,
     pub topology_key: &'a str,
     pub image: &'a str,
-    pub default_pull_policy: &'a str,
+    pub pull_policy: &'a str,
     /// Of the settings that need a restart. It makes a changed file a new revision.
     pub settings_fingerprint: String,
 }
@@ -114,7 +114,6 @@ impl Template<'_> {
 
     fn container(&self, names: &Names, zone: Option<&str>) -> Value {
         let spec = &self.cluster.spec;
-        let pull_policy = spec.image_pull_policy.map(|policy| json!(policy));
         let probe = |path: &str, period: u32, failures: u32| {
             json!({
                 "httpGet": {"path": path, "port": "metrics"},
@@ -126,7 +125,7 @@ impl Template<'_> {
         json!({
             "name": CONTAINER,
             "image": self.image,
-            "imagePullPolicy": pull_policy.unwrap_or_else(|| json!(self.default_pull_policy)),
+            "imagePullPolicy": self.pull_policy,
             "command": ["klamm", "broker", "--config", format!("{CONFIG_MOUNT}/{PROPERTIES_KEY}")],
             "env": environment(names, zone),
             "ports": [

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 use klamm_crds::{
-    CLUSTER_LABEL, KafkaCluster, KafkaClusterStatus, ZoneStatus,
-    condition::{self, AVAILABLE, Condition, RESTART_REQUIRED},
+    KafkaCluster, KafkaClusterStatus, ZoneStatus,
+    condition::{self, AVAILABLE, Condition, RESTART_REQUIRED, STORAGE_GROWTH_PENDING},
 };
 
 use super::{
@@ -14,16 +14,17 @@ use super::{
     observed::Observed,
     plan::Plan,
     pods::{self, Trouble},
+    unsupported,
 };
 use crate::report::{Conditions, Notice, Problem, count, list};
 
-/// The status, and the event for a new reason. It rests on what was observed, not on the steps.
+/// The status, and the events for what is new. It rests on what was observed, not on the steps.
 pub fn status(
     cluster: &KafkaCluster,
     observed: &Observed,
     plan: &Plan,
     now: Timestamp,
-) -> (KafkaClusterStatus, Option<Notice>) {
+) -> (KafkaClusterStatus, Vec<Notice>) {
     let names = Names::of(cluster);
     let identity = plan.identity.clone().or_else(|| observed.identity(&names).ok().flatten());
     let previous = cluster.status.as_ref().map_or(&[][..], |status| &status.conditions);
@@ -42,13 +43,14 @@ pub fn status(
             problems.push(Problem::wait("Updating", "Updating the StatefulSets"));
         }
         problems.sort_by_key(|problem| !problem.is_fault);
+        // Last, so that this reason also says that it is safe to restart the next pod.
+        let restart = plan.outdated.as_deref().and_then(restart_advice);
+        problems.extend(restart.map(|advice| Problem::fault(RESTART_REQUIRED, advice)));
     }
 
     let restart = restart_required(&conditions, plan);
-    let well = match restart.as_ref().filter(|restart| restart.status == "True") {
-        Some(restart) => Notice::warning(RESTART_REQUIRED, &restart.message),
-        None => Notice::normal("Running", "Every broker is ready."),
-    };
+    let (growth, growth_notice) = storage_growth(&conditions, cluster, observed);
+    let well = Notice::normal("Running", "Every broker is ready.");
     let (ready, notice) = conditions.ready(&problems, well);
     let available = match &unavailable {
         Some(problem) => conditions.set(AVAILABLE, false, problem.reason, &problem.message),
@@ -66,7 +68,7 @@ pub fn status(
     };
     let status = KafkaClusterStatus {
         observed_generation: cluster.metadata.generation,
-        conditions: [ready, available].into_iter().chain(restart).collect(),
+        conditions: [ready, available].into_iter().chain(restart).chain([growth]).collect(),
         bootstrap_servers: Some(names.bootstrap_servers()),
         cluster_id: identity.as_ref().and_then(Identity::cluster_id).map(str::to_owned),
         replicas: Some(identity.as_ref().map_or(0, Identity::broker_count)),
@@ -74,7 +76,7 @@ pub fn status(
         selector: Some(names.selector_text()),
         zones: zones.filter_map(zone_status).collect(),
     };
-    (status, notice)
+    (status, notice.into_iter().chain(growth_notice).collect())
 }
 
 /// No data should be trusted to a cluster until its file forbids forming another one.
@@ -144,9 +146,9 @@ fn new_claims(names: &Names, identity: &Identity, observed: &Observed) -> Option
     let all_new = created.all(|time| time.as_ref() > Some(&formed.time));
     let message = format!(
         "Every claim is newer than cluster {}. Unless they were restored, its data is lost, and \
-         the brokers will wait for it for ever. To start empty, delete this resource, then run: \
-         kubectl -n {} delete pvc,configmap -l {CLUSTER_LABEL}={}",
-        formed.cluster_id, names.namespace, names.cluster,
+         the brokers will wait for it for ever. To start empty, delete this resource, then run: {}",
+        formed.cluster_id,
+        names.delete_command("pvc,configmap"),
     );
     (all_new && observed.brokers.is_none()).then(|| Problem::fault("DataMissing", message))
 }
@@ -155,13 +157,31 @@ fn restart_required(conditions: &Conditions, plan: &Plan) -> Option<Condition> {
     let Some(outdated) = &plan.outdated else {
         return condition::find(conditions.previous, RESTART_REQUIRED).cloned();
     };
-    if outdated.is_empty() {
-        return Some(conditions.set(RESTART_REQUIRED, false, "UpToDate", "Every pod is current."));
-    }
+    Some(match restart_advice(outdated) {
+        Some(advice) => conditions.set(RESTART_REQUIRED, true, "PodsOutdated", &advice),
+        None => conditions.set(RESTART_REQUIRED, false, "UpToDate", "Every pod is current."),
+    })
+}
+
+fn restart_advice(outdated: &[String]) -> Option<String> {
     let message = format!(
         "These pods run an earlier image, resources or configuration: {}. Delete them one at a \
-         time, and wait for Ready in between.",
+         time, and wait for each new pod to be ready.",
         list(outdated)
     );
-    Some(conditions.set(RESTART_REQUIRED, true, "PodsOutdated", &message))
+    (!outdated.is_empty()).then_some(message)
+}
+
+fn storage_growth(
+    conditions: &Conditions,
+    cluster: &KafkaCluster,
+    observed: &Observed,
+) -> (Condition, Option<Notice>) {
+    let Some(advice) = unsupported::growth(&cluster.spec.storage, &observed.claims) else {
+        let message = "No claim is smaller than the spec asks.";
+        return (conditions.set(STORAGE_GROWTH_PENDING, false, "UpToDate", message), None);
+    };
+    let pending = conditions.set(STORAGE_GROWTH_PENDING, true, "ClaimsTooSmall", &advice);
+    let is_news = !condition::is_true(conditions.previous, STORAGE_GROWTH_PENDING);
+    (pending, is_news.then(|| Notice::warning(STORAGE_GROWTH_PENDING, advice)))
 }

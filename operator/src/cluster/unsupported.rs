@@ -6,18 +6,26 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use klamm_crds::{KafkaCluster, Quantity, Storage};
 use kube::ResourceExt;
 
-use super::{identity::Identity, observed::Observed};
-use crate::report::{Problem, list};
+use super::{identity::Identity, names::Names, observed::Observed};
+use crate::report::{Problem, list, sentences};
 
 pub fn all(cluster: &KafkaCluster, identity: &Identity, observed: &Observed) -> Vec<Problem> {
-    let storage = &cluster.spec.storage;
-    let problems = [
-        scale_in(cluster, identity),
-        zone_change(cluster, identity),
-        growth(storage, &observed.claims),
-        class_change(storage, &observed.claims),
-    ];
-    problems.into_iter().flatten().collect()
+    let misplaced =
+        [zone_change(cluster, identity), class_change(&cluster.spec.storage, &observed.claims)];
+    let mut misplaced: Vec<_> = misplaced.into_iter().flatten().collect();
+    if let Some(last) = misplaced.last_mut().filter(|_| identity.formed.is_none()) {
+        let names = Names::of(cluster);
+        let way_out = format!(
+            "The cluster has not formed, but has claims that the operator will not delete. To \
+             discard them and start over, run: kubectl -n {} delete kafkacluster {} && {}, and \
+             apply the resource again",
+            names.namespace,
+            names.cluster,
+            names.delete_command("pvc,configmap"),
+        );
+        last.message = sentences([last.message.as_str(), way_out.as_str()]);
+    }
+    scale_in(cluster, identity).into_iter().chain(misplaced).collect()
 }
 
 fn scale_in(cluster: &KafkaCluster, identity: &Identity) -> Option<Problem> {
@@ -44,8 +52,9 @@ pub fn zone_change(cluster: &KafkaCluster, identity: &Identity) -> Option<Proble
     Some(Problem::fault("ZoneChangeNotSupported", message))
 }
 
-/// Without `size` the user asks for none in particular, even if the default is larger.
-fn growth(storage: &Storage, claims: &[PersistentVolumeClaim]) -> Option<Problem> {
+/// What the user has to do about claims that are too small. It is no `Problem`, since the edit
+/// cannot be reverted. Without `size` the user asks for none, even if the default is larger.
+pub fn growth(storage: &Storage, claims: &[PersistentVolumeClaim]) -> Option<String> {
     let size = storage.size.as_ref()?;
     let requested = |claim: &PersistentVolumeClaim| {
         let requests = claim.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?;
@@ -57,18 +66,16 @@ fn growth(storage: &Storage, claims: &[PersistentVolumeClaim]) -> Option<Problem
         "This version of Klamm does not grow volumes. Raise spec.resources.requests.storage to \
          {size} on these claims yourself, if their StorageClass allows it: {small}"
     );
-    (!small.is_empty()).then(|| Problem::fault("StorageGrowthNotSupported", message))
+    (!small.is_empty()).then_some(message)
 }
 
-/// The field is immutable, but a resource that is made again may name another class.
+/// The class can be edited until the cluster forms, and a resource that is made again may differ.
 fn class_change(storage: &Storage, claims: &[PersistentVolumeClaim]) -> Option<Problem> {
     let wanted = storage.class_name.as_ref()?;
     let differs = |claim: &&PersistentVolumeClaim| {
         claim.spec.as_ref().and_then(|spec| spec.storage_class_name.as_ref()) != Some(wanted)
     };
     let others = list(claims.iter().filter(differs).map(ResourceExt::name_any));
-    let message = format!(
-        "These claims were kept from an earlier cluster, and are not of class {wanted:?}: {others}"
-    );
+    let message = format!("These claims exist already, and are not of class {wanted:?}: {others}");
     (!others.is_empty()).then(|| Problem::fault("StorageClassMismatch", message))
 }

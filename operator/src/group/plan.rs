@@ -59,7 +59,7 @@ fn figures(lag: &GroupLag) -> ConsumerGroupStatus {
     let group = lag.group.as_ref();
     ConsumerGroupStatus {
         state: Some(group.map_or("Absent".to_owned(), |group| group.state.to_string())),
-        members: Some(count(group.map_or(0, |group| group.members.len()))),
+        member_count: Some(count(group.map_or(0, |group| group.members.len()))),
         lag: Some(signed(lag.total())),
         topics,
         ..Default::default()
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn a_lag_of_zero_is_shown() {
         let status = status_for(lag(&[("payments", 0)]));
-        assert_eq!((&status["lag"], &status["members"]), (&json!(0), &json!(0)));
+        assert_eq!((&status["lag"], &status["memberCount"]), (&json!(0), &json!(0)));
         assert_eq!(status["topics"], json!([{"name": "payments", "lag": 0}]));
         assert_eq!(status["state"], "Absent");
         assert_eq!(status["conditions"][0]["status"], "True");
@@ -138,7 +138,7 @@ mod tests {
             members: vec![member; 2],
         });
         let status = status_for(GroupLag { group, ..lag(&[("a", 1), ("b", 5), ("a", 2)]) });
-        assert_eq!((&status["state"], &status["members"]), (&json!("Stable"), &json!(2)));
+        assert_eq!((&status["state"], &status["memberCount"]), (&json!("Stable"), &json!(2)));
         assert_eq!(status["topics"], json!([{"name": "b", "lag": 5}, {"name": "a", "lag": 3}]));
     }
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use klamm_crds::{DeletionPolicy, Topic, TopicStatus};
 use kube::{
     ResourceExt,
+    api::ListParams,
     runtime::{Controller, controller::Action},
 };
 
@@ -18,7 +19,7 @@ use self::{act::Outcome, ownership::Deletion};
 use crate::{
     cluster_ref::{Clusters, Referent},
     context::{Context, now},
-    error::Result,
+    error::{Result, WhileTrying},
     report::{Notice, Problem},
     runner::{self, Cache, RETRY, Reconciler},
 };
@@ -52,15 +53,14 @@ impl Reconciler for Topics {
 
     async fn reconcile(&self, topic: &Topic) -> Result<Action> {
         let cluster = self.clusters.find(&self.context, topic, &topic.spec.cluster_ref).await?;
-        let conflict = self.conflict(topic);
         if topic.metadata.deletion_timestamp.is_some() {
-            return self.finalize(topic, &cluster, conflict.is_some()).await;
+            return self.finalize(topic, &cluster).await;
         }
         let deletes = topic.spec.deletion_policy == DeletionPolicy::Delete;
         if self.context.set_finalizer(topic, FINALIZER, deletes).await? {
             return Ok(Action::requeue(RETRY));
         }
-        let outcome = match (conflict, cluster.connect(&self.context)) {
+        let outcome = match (self.conflict(topic), cluster.connect(&self.context)) {
             (Some(conflict), _) => Outcome::new(TopicStatus::default(), vec![conflict]),
             (None, Err(problem)) => Outcome::blocked(topic, problem),
             (None, Ok((cluster, admin))) => match act::converge(topic, cluster, &admin).await {
@@ -80,23 +80,41 @@ impl Topics {
         ownership::conflict(topic, rivals.iter().filter_map(|rival| rival.0.as_ref().ok()))
     }
 
-    async fn finalize(&self, topic: &Topic, cluster: &Referent, outranked: bool) -> Result<Action> {
+    async fn deletion(&self, topic: &Topic, cluster: &Referent) -> Result<Deletion> {
+        if ownership::deletion(topic, cluster, &[]) == Deletion::LetGo {
+            return Ok(Deletion::LetGo);
+        }
+        // The cache may not yet hold a rival that was made a moment ago.
+        let neighbours = self.context.api::<Topic>(topic).list(&ListParams::default()).await;
+        Ok(ownership::deletion(topic, cluster, &neighbours.trying_to("list Topics")?.items))
+    }
+
+    async fn finalize(&self, topic: &Topic, cluster: &Referent) -> Result<Action> {
         if !topic.finalizers().iter().any(|name| name == FINALIZER) {
             return Ok(Action::await_change());
         }
-        if let Deletion::Delete(id) = ownership::deletion(topic, cluster, outranked) {
-            let deleted = match cluster.connect(&self.context) {
-                Ok((_, admin)) => {
-                    admin.delete_topic(id).await.map_err(|error| Problem::from_kafka(&error))
-                }
-                Err(problem) => Err(problem),
-            };
-            if let Err(problem) = deleted {
-                let blocked = Outcome::blocked(topic, ownership::deletion_blocked(&problem));
-                return self.report(topic, blocked).await;
+        let name = topic.topic_name();
+        match self.deletion(topic, cluster).await? {
+            Deletion::LetGo => {}
+            Deletion::HandOver(heir) => {
+                let message =
+                    format!("Kept topic {name}, since Topic resource {heir} names it too.");
+                self.context.publish(topic, &Notice::normal("HandedOver", message)).await;
             }
-            let message = format!("Deleted topic {} (id {id}).", topic.topic_name());
-            self.context.publish(topic, &Notice::normal("Deleted", message)).await;
+            Deletion::Delete(id) => {
+                let deleted = match cluster.connect(&self.context) {
+                    Ok((_, admin)) => {
+                        admin.delete_topic(id).await.map_err(|error| Problem::from_kafka(&error))
+                    }
+                    Err(problem) => Err(problem),
+                };
+                if let Err(problem) = deleted {
+                    let blocked = Outcome::blocked(topic, ownership::deletion_blocked(&problem));
+                    return self.report(topic, blocked).await;
+                }
+                let message = format!("Deleted topic {name} (id {id}).");
+                self.context.publish(topic, &Notice::normal("Deleted", message)).await;
+            }
         }
         self.context.set_finalizer(topic, FINALIZER, false).await?;
         Ok(Action::await_change())

@@ -34,16 +34,24 @@ pub fn conflict<'a>(topic: &Topic, rivals: impl Iterator<Item = &'a Topic>) -> O
 pub enum Deletion {
     /// Remove the finalizer, and leave Kafka alone.
     LetGo,
+    /// The same, because this other resource still wants the topic.
+    HandOver(String),
     /// Remove the finalizer only once this topic is gone.
     Delete(TopicId),
 }
 
 /// A namespace that is being deleted takes the cluster with it, so that case lets go too.
-pub fn deletion(topic: &Topic, cluster: &Referent, outranked: bool) -> Deletion {
+pub fn deletion(topic: &Topic, cluster: &Referent, neighbours: &[Topic]) -> Deletion {
     let deletes = topic.spec.deletion_policy == DeletionPolicy::Delete
-        && !outranked
         && !matches!(cluster, Referent::Gone(_));
-    managed_id(topic).filter(|_| deletes).map_or(Deletion::LetGo, Deletion::Delete)
+    let Some(id) = managed_id(topic).filter(|_| deletes) else { return Deletion::LetGo };
+    let rivals = || neighbours.iter().filter(|other| is_rival(topic, other));
+    // This is how a resource is renamed: the new one is made, and then the old one is pruned.
+    match rivals().find(|rival| rival.metadata.deletion_timestamp.is_none()) {
+        Some(heir) => Deletion::HandOver(heir.name_any()),
+        None if conflict(topic, rivals()).is_some() => Deletion::LetGo,
+        None => Deletion::Delete(id),
+    }
 }
 
 pub fn deletion_blocked(cause: &Problem) -> Problem {

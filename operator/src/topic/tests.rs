@@ -212,10 +212,29 @@ fn of_two_resources_for_one_topic_the_older_wins_and_the_other_says_so() {
 fn a_topic_is_deleted_only_by_its_id_and_only_when_asked() {
     let there = Referent::Available(Box::new(cluster(3)));
     let deleting = || json!({"deletionPolicy": "Delete"});
-    assert_eq!(deletion(&managing(deleting()), &there, false), Deletion::Delete(ID));
-    assert_eq!(deletion(&managing(json!({})), &there, false), Deletion::LetGo);
-    assert_eq!(deletion(&fresh(deleting()), &there, false), Deletion::LetGo);
-    assert_eq!(deletion(&managing(deleting()), &there, true), Deletion::LetGo);
+    assert_eq!(deletion(&managing(deleting()), &there, &[]), Deletion::Delete(ID));
+    assert_eq!(deletion(&managing(json!({})), &there, &[]), Deletion::LetGo);
+    assert_eq!(deletion(&fresh(deleting()), &there, &[]), Deletion::LetGo);
+}
+
+#[test]
+fn renaming_a_resource_does_not_delete_its_topic() {
+    let there = Referent::Available(Box::new(cluster(3)));
+    let mut old = managing(json!({"deletionPolicy": "Delete"}));
+    old.metadata.creation_timestamp = Some(Time(at(5)));
+    for (topic_name, created, is_leaving, expected) in [
+        ("payments", 9, false, Deletion::HandOver("renamed".into())),
+        ("payments", 1, false, Deletion::HandOver("renamed".into())),
+        ("payments", 9, true, Deletion::Delete(ID)),
+        ("payments", 1, true, Deletion::LetGo),
+        ("refunds", 9, false, Deletion::Delete(ID)),
+    ] {
+        let mut other = fresh(json!({"topicName": topic_name}));
+        other.metadata.name = Some("renamed".into());
+        other.metadata.creation_timestamp = Some(Time(at(created)));
+        other.metadata.deletion_timestamp = is_leaving.then(|| Time(at(10)));
+        assert_eq!(deletion(&old, &there, &[old.clone(), other]), expected);
+    }
 }
 
 #[test]
@@ -228,6 +247,6 @@ fn the_finalizer_waits_for_a_cluster_that_is_down_but_not_for_one_that_is_gone()
         (Some(leaving), Deletion::LetGo),
         (None, Deletion::LetGo),
     ] {
-        assert_eq!(deletion(&topic, &Referent::new("main", cluster), false), expected);
+        assert_eq!(deletion(&topic, &Referent::new("main", cluster), &[]), expected);
     }
 }

@@ -29,7 +29,7 @@ spec:
     - jsonPath: .status.state
       name: State
       type: string
-    - jsonPath: .status.members
+    - jsonPath: .status.memberCount
       name: Members
       type: integer
     - jsonPath: .status.lag
@@ -138,7 +138,7 @@ spec:
                 description: When this status last changed.
                 format: date-time
                 type: string
-              members:
+              memberCount:
                 description: The number of members.
                 format: int32
                 type: integer

@@ -56,13 +56,20 @@ fn a_changed_setting_is_written_and_the_pods_to_restart_are_named() {
 
     assert_eq!(replaced(&world.edit(with(json!({"a": 2})))), [""; 0]);
     assert_eq!(world.setting("a"), Some("2"));
-    assert_eq!((world.reason(), &*world.condition("Ready").status), ("RestartRequired", "True"));
+    world.assert_not_ready("RestartRequired", "one at a time");
+    assert_eq!(world.condition("Available").status, "True");
     let restart = &world.condition("RestartRequired").message;
     assert!(restart.contains("main-a-0, main-b-1000, main-c-2000"), "{restart}");
 
     world.observed.pods.remove("main-b-1000");
     world.settle();
     assert!(world.condition("RestartRequired").message.contains("main-a-0, main-c-2000"));
+    world.assert_not_ready("Starting", "main-b-1000");
+
+    world.observed.pods.clear();
+    world.settle();
+    world.start_all();
+    assert_eq!(world.reason(), "Running");
 }
 
 #[test]

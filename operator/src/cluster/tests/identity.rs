@@ -2,7 +2,10 @@ use klamm_crds::CLUSTER_LABEL;
 use serde_json::json;
 
 use super::world::{CLUSTER_ID, World, node, parse, ready};
-use crate::cluster::{child::Kind, plan::Step, stored};
+use crate::cluster::{
+    child::Kind, cleanup::reason_to_keep_identity, identity::Identity, names::Names, plan::Step,
+    stored,
+};
 
 #[test]
 fn nothing_is_built_before_the_identity_is_recorded() {
@@ -192,4 +195,27 @@ fn a_successor_waits_for_what_is_being_deleted_and_adopts_what_was_orphaned() {
     world.observed.claims[0].metadata.deletion_timestamp = parse(json!("2026-01-01T00:00:00Z"));
     assert_eq!(world.settle(), []);
     world.assert_not_ready("WaitingForCleanup", "data-main-a-0");
+}
+
+#[test]
+fn deleting_the_claims_keeps_the_identity_while_one_that_it_names_remains() {
+    let mut world = World::running(json!({"replicas": 2}));
+    let names = Names::of(&world.cluster);
+    let deleted = || parse(json!("2026-01-01T00:00:00Z"));
+    world.observed.claims[0].metadata.deletion_timestamp = deleted();
+    let warning = reason_to_keep_identity(&names, &world.observed).unwrap();
+    assert!(warning.is_warning && warning.message.ends_with("deleted: data-main-b-1000."));
+
+    world.observed.claims[1].metadata.deletion_timestamp = deleted();
+    assert_eq!(reason_to_keep_identity(&names, &world.observed), None);
+    world.write_record(r#"{"version": 2}"#);
+    assert!(reason_to_keep_identity(&names, &world.observed).is_some());
+}
+
+#[test]
+fn the_record_in_the_manual_can_be_used() {
+    let manual = include_str!("../../../../docs/operator.md");
+    let example = manual.split("```json").nth(1).unwrap().split("```").next().unwrap();
+    let claims = Vec::from_iter(Identity::decode(example).unwrap().brokers().map(|it| it.claim()));
+    assert_eq!(claims, ["data-main-zone-a-0", "data-main-zone-b-1000", "data-main-zone-c-2000"]);
 }

@@ -67,6 +67,7 @@ fn a_zones_set_follows_the_spec_and_avoids_the_known_traps() {
     assert_eq!(
         set["selector"]["matchLabels"],
         json!({
+            "app.kubernetes.io/component": "broker",
             "app.kubernetes.io/managed-by": "klamm-operator",
             "klamm.dev/cluster": "main",
             "klamm.dev/zone": "b",
@@ -80,6 +81,19 @@ fn brokers_find_each_other_before_they_are_ready_but_clients_do_not() {
     let publishes = |name| &world.child(Kind::Service, name)["spec"]["publishNotReadyAddresses"];
     assert_eq!(publishes("main-brokers"), true);
     assert!(publishes("main-bootstrap").is_null());
+}
+
+#[test]
+fn the_services_and_the_budget_select_only_brokers() {
+    let world = World::running(json!({"replicas": 1}));
+    let selector = |kind, name| &world.child(kind, name)["spec"]["selector"];
+    for labels in [
+        selector(Kind::Service, "main-brokers"),
+        selector(Kind::Service, "main-bootstrap"),
+        &selector(Kind::PodDisruptionBudget, "main-brokers")["matchLabels"],
+    ] {
+        assert_eq!(labels["app.kubernetes.io/component"], "broker");
+    }
 }
 
 #[test]

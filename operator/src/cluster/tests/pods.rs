@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::world::{World, container, crashing, parse, recovering, replaced};
+use super::world::{World, container, crashing, parse, ready, recovering, replaced};
 use crate::cluster::plan::Step;
 
 fn image(world: &World) -> serde_json::Value {
@@ -12,8 +12,28 @@ fn upgrading_the_operator_changes_nothing_that_runs() {
     let mut world = World::running(json!({"replicas": 3}));
     let status = world.cluster.status.clone();
     world.options.broker_image = "broker:2".into();
+    world.options.broker_image_pull_policy = "Always".into();
     assert_eq!(world.settle(), []);
     assert_eq!(world.cluster.status, status);
+}
+
+#[test]
+fn nothing_that_the_operator_does_by_itself_asks_for_a_restart() {
+    let spec = |replicas: i32| json!({"replicas": replicas, "config": {"a": 1}});
+    let mut world = World::new(spec(3));
+    world.settle();
+    // The id is recorded and the settings are checked, with one broker still to come.
+    world.set_pod("main-a-0", ready());
+    world.set_pod("main-b-1000", ready());
+    world.settle();
+    world.options.broker_image = "broker:2".into();
+    world.options.broker_image_pull_policy = "Always".into();
+    assert_eq!(world.settle(), []);
+    world.start_all();
+    world.edit(spec(7));
+    world.start_all();
+    assert_eq!(world.reason(), "Running");
+    assert!(world.events.iter().all(|event| event.reason != "RestartRequired"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use proptest::{
 };
 use serde_json::json;
 
-use super::world::{World, crashing, replaced};
+use super::world::{World, crashing, parse, replaced};
 use crate::cluster::{child::Kind, pods};
 
 #[test]
@@ -43,11 +43,6 @@ fn an_edit_that_needs_data_to_move_is_reported_and_removes_nothing() {
             "No broker is added",
         ),
         (json!({"replicas": 3, "rack": {"topologyKey": "k"}}), "ZoneChangeNotSupported", "label"),
-        (
-            json!({"replicas": 3, "storage": {"size": "2Gi"}}),
-            "StorageGrowthNotSupported",
-            "data-main-a-0",
-        ),
         (json!({"replicas": 3, "storage": {"className": "ssd"}}), "StorageClassMismatch", "ssd"),
     ] {
         let mut world = World::running(original.clone());
@@ -57,6 +52,22 @@ fn an_edit_that_needs_data_to_move_is_reported_and_removes_nothing() {
         world.edit(original.clone());
         assert_eq!(world.reason(), "Running");
     }
+}
+
+#[test]
+fn growth_that_is_not_applied_has_its_own_condition_and_leaves_the_cluster_ready() {
+    let mut world = World::running(json!({"replicas": 1, "storage": {"size": "1Gi"}}));
+    assert_eq!(world.edit(json!({"replicas": 1, "storage": {"size": "2Gi"}})), []);
+    world.settle();
+    let growth = world.condition("StorageGrowthPending");
+    assert_eq!((world.reason(), &*growth.status), ("Running", "True"));
+    assert!(growth.message.contains("data-main-a-0"), "{}", growth.message);
+    assert_eq!(world.events.iter().filter(|event| event.is_warning).count(), 1);
+
+    let grown = json!({"resources": {"requests": {"storage": "2Gi"}}});
+    world.observed.claims[0].spec = Some(parse(grown));
+    world.settle();
+    assert_eq!(world.condition("StorageGrowthPending").status, "False");
 }
 
 #[test]

@@ -106,12 +106,12 @@ impl World {
         self.second += 1;
         self.ask_brokers();
         let plan = plan(&self.cluster, &self.observed, &self.options, self.now());
-        let (status, notice) = status(&self.cluster, &self.observed, &plan, self.now());
+        let (status, notices) = status(&self.cluster, &self.observed, &plan, self.now());
         for step in &plan.steps {
             self.take(step);
         }
         self.cluster.status = Some(status);
-        self.events.extend(notice);
+        self.events.extend(notices);
         plan.steps
     }
 
@@ -153,6 +153,14 @@ impl World {
             Step::Apply(child) => self.apply(child),
             Step::ReplacePod { name, uid } => {
                 assert_eq!(self.observed.pods.remove(name).unwrap().uid().as_ref(), Some(uid));
+            }
+            Step::DeleteSet(set) => {
+                let name = set.name.clone().unwrap();
+                self.observed.pods.retain(|pod, _| pod.rsplit_once('-').unwrap().0 != name);
+                self.observed.children.remove(&(Kind::StatefulSet, name)).unwrap();
+            }
+            Step::DeleteUnboundClaim(claim) => {
+                self.observed.claims.retain(|other| other.metadata != **claim);
             }
             Step::Announce(notice) => self.events.push(notice.clone()),
         }
@@ -200,7 +208,8 @@ impl World {
     fn create_pod(&mut self, name: String, revision: &str, claim_spec: &Value) {
         let claim = format!("data-{name}");
         if !self.observed.claims.iter().any(|existing| existing.name_any() == claim) {
-            let metadata = json!({"name": claim, "creationTimestamp": self.now().to_string()});
+            let (labels, now) = (json!({CLUSTER_LABEL: "main"}), self.now().to_string());
+            let metadata = json!({"name": claim, "labels": labels, "creationTimestamp": now});
             self.observed.claims.push(parse(json!({"metadata": metadata, "spec": claim_spec})));
         }
         self.pods_created += 1;
