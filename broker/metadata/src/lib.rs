@@ -9,6 +9,7 @@ pub mod messages;
 pub mod placement;
 pub mod quorum;
 pub mod record;
+pub mod recovery;
 pub mod settings;
 pub mod topic_name;
 pub mod view;

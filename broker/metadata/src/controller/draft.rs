@@ -85,7 +85,7 @@ impl Draft {
                 if safe.as_ref().unwrap_or(partition).leader.is_some() {
                     safe
                 } else {
-                    change(policy.election(image, id.topic))
+                    change(policy.election(image, id))
                 }
             });
         }
@@ -105,7 +105,7 @@ impl Draft {
             self.change_partition(id, |image, partition| {
                 let election = match partition.leader {
                     Some(_) => Election::Safe,
-                    None => policy.election(image, id.topic),
+                    None => policy.election(image, id),
                 };
                 let change = PartitionChange::new(image, id, partition).election(election);
                 if new_min_isr(image, id) { change.always_bump() } else { change }.build()

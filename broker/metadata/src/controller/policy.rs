@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use klamm_wire::TopicId;
+use klamm_wire::PartitionId;
 
 use super::partition_change::Election;
 use crate::image::min_isr_in;
@@ -44,9 +44,13 @@ impl Policy {
         Layers { topic: Some(topic), cluster, ..Layers::of_file(&self.file) }
     }
 
-    /// How far to go to find a leader for a partition of this topic.
-    pub fn election(&self, image: &Image, topic: TopicId) -> Election {
-        let unclean = image.topic(topic).is_some_and(|topic| {
+    /// How far to go to find a leader for a partition.
+    pub fn election(&self, image: &Image, id: PartitionId) -> Election {
+        // The first replica back may be an empty replacement, whose log would erase the survivor's.
+        if image.is_unled_since_recovery(id) {
+            return Election::Safe;
+        }
+        let unclean = image.topic(id.topic).is_some_and(|topic| {
             TopicSettings::resolve(&self.layers(image, &topic.overrides)).unclean_leader_election
         });
         if unclean { Election::Unclean } else { Election::Safe }

@@ -99,7 +99,10 @@ fn check_fields(request: &RegisterBrokerRequest) -> Result<(), String> {
 /// never leads twice in one leader epoch, with a log that may have changed in between.
 fn register(request: &RegisterBrokerRequest, policy: &Policy, draft: &mut Draft) -> BrokerEpoch {
     let node = request.node;
-    let old = draft.image().broker(node).map(|old| (old.directory, old.epoch));
+    let old = draft
+        .image()
+        .broker(node)
+        .map(|old| (old.has_other_disk_than(request.directory), old.epoch));
     let epoch = BrokerEpoch(i64::try_from(draft.next_version()).unwrap_or(i64::MAX));
     draft.push(BrokerRecord {
         node,
@@ -114,7 +117,7 @@ fn register(request: &RegisterBrokerRequest, policy: &Policy, draft: &mut Draft)
     match old {
         // No topic can be made before a broker registers, so none is made without the default.
         None => draft.publish_min_isr(policy),
-        Some((directory, _)) if directory != request.directory => {
+        Some((is_wiped, _)) if is_wiped => {
             draft.review_partitions_on(policy, &[node], |change| change.wiped(node));
         }
         Some((_, epoch)) if epoch != request.clean_shutdown_epoch => {

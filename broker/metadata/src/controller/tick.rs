@@ -71,7 +71,7 @@ impl Controller {
         for (id, partition) in image.partitions() {
             let election = match partition.leader {
                 // This controller's file may allow an unclean election that the last one's did not.
-                None => self.policy.election(image, id.topic),
+                None => self.policy.election(image, id),
                 // Below min ISR a new leader could not even tell clients the latest offset.
                 leader
                     if self.policy.rebalance_leaders

@@ -28,6 +28,10 @@ impl Image {
                 self.default_min_isr = (record.replicas > 0).then_some(record.replicas);
             }
             Record::ProducerIds(record) => self.next_producer_id = record.next,
+            Record::Recovery(record) => {
+                self.version = self.version.max(record.version);
+                self.recovery_epoch = Some(record.leader_epoch);
+            }
             Record::Broker(record) => self.register(record),
             Record::BrokerStatus(record) => {
                 let broker = self.broker_mut(record.node)?;

@@ -91,6 +91,14 @@ klamm_wire::messages! {
         value: Option<String>,
     }
 
+    /// The quorum was rebuilt from one survivor, whose log may have lacked the last decisions.
+    pub struct RecoveryRecord [0..=0, flexible 0..] {
+        /// The image version jumps to this.
+        version: u64,
+        /// What every partition was given, and keeps until it has a leader again.
+        leader_epoch: LeaderEpoch,
+    }
+
     /// Sets a default for all brokers, or with no value removes it.
     pub struct ClusterSettingRecord [0..=0, flexible 0..] {
         name: String,

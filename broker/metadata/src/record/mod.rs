@@ -87,6 +87,7 @@ records! {
     9 => TopicSetting(TopicSettingRecord),
     10 => BrokerSetting(BrokerSettingRecord),
     11 => ClusterSetting(ClusterSettingRecord),
+    12 => Recovery(RecoveryRecord),
 }
 
 pub fn encode_batch(records: &[Record]) -> Result<Bytes, FormatError> {

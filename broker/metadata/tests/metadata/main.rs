@@ -9,6 +9,7 @@ mod create_topics;
 mod elections;
 mod formats;
 mod grow_and_delete;
+mod lost_majority;
 mod placement;
 mod quorum;
 mod random_events;
