@@ -20,10 +20,15 @@ pub struct Args {
     overrides: Vec<String>,
 }
 
+impl Args {
+    pub fn load(&self) -> Result<Loaded> {
+        Ok(Config::load(self.config.as_deref(), environment()?, &self.overrides)?)
+    }
+}
+
 pub async fn run(args: Args) -> Result<()> {
     let mut signals = StopSignals::listen()?;
-    let Loaded { config, warnings } =
-        Config::load(args.config.as_deref(), environment()?, &args.overrides)?;
+    let Loaded { config, warnings } = args.load()?;
     for warning in BTreeSet::from_iter(warnings) {
         tracing::warn!("{warning}");
     }

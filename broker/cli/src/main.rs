@@ -8,6 +8,7 @@ mod dev;
 mod output;
 mod process;
 mod produce;
+mod quorum;
 mod record_format;
 mod topics;
 
@@ -25,6 +26,8 @@ enum Command {
     Broker(broker::Args),
     /// Run a local cluster in one process
     Dev(dev::Args),
+    /// Repair the metadata quorum
+    Quorum(quorum::Args),
     /// List, create, describe, alter and delete topics
     Topics(topics::Args),
     /// Write each line of standard input to a topic
@@ -54,6 +57,7 @@ fn run(command: Command) -> Result<()> {
         match command {
             Command::Broker(args) => broker::run(args).await,
             Command::Dev(args) => dev::run(args).await,
+            Command::Quorum(args) => quorum::run(args),
             Command::Topics(args) => topics::run(args).await,
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,

@@ -13,7 +13,7 @@ use crate::error::{Error, StorageError};
 use crate::quorum::{self, format};
 use crate::sealed_file;
 
-const IDENTITY: &str = "identity";
+pub(crate) const IDENTITY: &str = "identity";
 const CLEAN_SHUTDOWN: &str = "clean-shutdown";
 const METADATA: &str = "metadata";
 const PARTITIONS: &str = "partitions";
@@ -29,6 +29,9 @@ klamm_wire::messages! {
         cluster: Option<String>,
         /// The first voters, if this disk is one of them.
         founders: Vec<format::Member>,
+        generation: format::Generation [0.., tag 0],
+        /// `metadata/` holds the log of an earlier generation.
+        has_earlier_log: bool [0.., tag 1],
     }
 
     /// Says that every log was synced when this registration ended. It is never removed: the next
@@ -38,9 +41,40 @@ klamm_wire::messages! {
     }
 }
 
+impl Identity {
+    pub fn check_against(&self, config: &Config) -> Result<(), Error> {
+        let dir = config.data_dir.clone();
+        if self.node != config.node_id {
+            return Err(Error::WrongNode { dir, found: self.node, configured: config.node_id });
+        }
+        if let (Some(found), Some(configured)) = (&self.cluster, &config.quorum.cluster_id)
+            && found != configured
+        {
+            let (found, configured) = (found.clone(), configured.clone());
+            return Err(Error::WrongCluster { dir, found, configured });
+        }
+        Ok(())
+    }
+
+    /// Where the Raft log of its generation is.
+    pub fn metadata_dir(&self, root: &Path) -> PathBuf {
+        let format::Generation { number, id, .. } = self.generation;
+        match self.has_earlier_log {
+            true => root.join(format!("{METADATA}-{number}-{id}")),
+            false => root.join(METADATA),
+        }
+    }
+}
+
+pub(crate) fn read_identity(disk: &dyn Disk, root: &Path) -> Result<Identity, StorageError> {
+    let path = root.join(IDENTITY);
+    sealed_file::read(disk, &path)?.ok_or(StorageError::Missing { path })
+}
+
 pub(crate) struct DataDir {
     env: Env,
     root: PathBuf,
+    metadata: PathBuf,
     _lock: Box<dyn DirLock>,
 }
 
@@ -55,21 +89,17 @@ impl DataDir {
         };
         let (disk, dir) = (env.disk().clone(), root.clone());
         let (lock, identity) = env.blocking(move || lock_and_identify(&disk, &dir, fresh)).await?;
-        if identity.node != config.node_id {
-            let (found, configured) = (identity.node, config.node_id);
-            return Err(Error::WrongNode { dir: root, found, configured });
-        }
-        if let (Some(found), Some(configured)) = (&identity.cluster, &config.quorum.cluster_id)
-            && found != configured
-        {
-            let (found, configured) = (found.clone(), configured.clone());
-            return Err(Error::WrongCluster { dir: root, found, configured });
-        }
-        Ok((Self { env: env.clone(), root, _lock: lock }, identity))
+        identity.check_against(config)?;
+        let metadata = identity.metadata_dir(&root);
+        Ok((Self { env: env.clone(), root, metadata, _lock: lock }, identity))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     pub fn metadata(&self) -> PathBuf {
-        self.root.join(METADATA)
+        self.metadata.clone()
     }
 
     pub fn partitions(&self) -> PathBuf {

@@ -27,6 +27,14 @@ pub enum Error {
     WrongCluster { dir: PathBuf, found: String, configured: String },
     #[error("the metadata quorum stopped on this node: {0}")]
     Quorum(String),
+    /// [`run`](crate::run) starts again by itself.
+    #[error("the quorum was recovered on another node, which this one joins at its next start")]
+    Superseded,
+    #[error(
+        "{dir} is from before the quorum was recovered, and another disk has taken over node {node} \
+         since; it was left as it is: set log.dirs to that other disk, or to an empty directory"
+    )]
+    Replaced { dir: PathBuf, node: NodeId },
     #[error("the controller refuses this broker: {0}")]
     Refused(String),
 }

@@ -22,4 +22,5 @@ mod server;
 
 pub use env::Env;
 pub use error::{Error, StorageError};
+pub use quorum::{Findings, RecoveryError, Survivor};
 pub use server::{Server, run};

@@ -29,6 +29,16 @@ const MAX_CONTROLLER_CONNECTIONS: usize = 8192;
 
 /// Runs one broker on the real operating system until `stop`, and then shuts it down.
 pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<(), Error> {
+    let mut stop = std::pin::pin!(stop);
+    loop {
+        match run_once(config.clone(), &mut stop).await {
+            Err(Error::Superseded) => info!("starting again, to join the recovered quorum"),
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn run_once(config: Config, stop: impl Future<Output = ()>) -> Result<(), Error> {
     let mut server = Server::start(config, Env::system().map_err(Error::Threads)?).await?;
     let outcome = tokio::select! {
         biased;
@@ -55,7 +65,7 @@ impl Server {
         let broker = Arc::new(Broker {
             controller: ControllerClient::new(config.node_id, active_controller.clone()),
             lifecycle: Lifecycle::new(config.node_id, env.random_uuid()),
-            replicas: Replicas::new(&env, config.clone(), dir.partitions()),
+            replicas: Replicas::new(&env, config.clone(), &dir),
             groups: Default::default(),
             producer_ids: Default::default(),
             active_controller,
@@ -115,6 +125,7 @@ impl Server {
             let error = tokio::select! {
                 biased;
                 error = broker.quorum.failure() => error,
+                error = broker.quorum.superseded(&dir) => error,
                 error = take_part => error,
             };
             let _ = fail.send(error).await;

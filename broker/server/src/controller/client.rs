@@ -71,6 +71,7 @@ impl ControllerClient {
         let failed = |cause: &dyn std::fmt::Display| ControllerError::Failed(cause.to_string());
         let envelope = EnvelopeRequest {
             cluster: self.local.quorum.cluster_id().to_owned(),
+            generation: self.local.quorum.generation(),
             sender: self.node,
             api_key: R::KEY,
             api_version,

@@ -18,11 +18,13 @@ use klamm_wire::messages::incremental_alter_configs::IncrementalAlterConfigsRequ
 use klamm_wire::{ApiKey, ErrorCode, Message, NodeId, Request};
 
 use super::ActiveController;
+use crate::quorum::format::Generation;
 use crate::quorum::messages::JoinRequest;
 
 klamm_wire::messages! {
     pub(crate) struct EnvelopeRequest [0..=0, flexible 0.., key ApiKey(10_010) => EnvelopeResponse] {
         cluster: String,
+        generation: Generation,
         sender: NodeId,
         api_key: ApiKey,
         api_version: i16,
@@ -48,7 +50,9 @@ impl ActiveController {
     }
 
     async fn route(&self, envelope: &EnvelopeRequest) -> Result<Bytes, ErrorCode> {
-        if envelope.cluster != self.quorum.cluster_id() {
+        if envelope.cluster != self.quorum.cluster_id()
+            || envelope.generation != self.quorum.generation()
+        {
             return Err(ErrorCode::INCONSISTENT_CLUSTER_ID);
         }
         self.check_active()?;

@@ -7,6 +7,7 @@ use futures::stream::{self, Stream, StreamExt};
 use tokio::time::timeout;
 
 use super::Quorum;
+use super::format::Generation;
 use super::messages::{DiscoverRequest, DiscoverResponse};
 use super::types::{MemberId, MemberInfo};
 use crate::env::Address;
@@ -38,16 +39,29 @@ impl Quorum {
         found.iter().map(|it| Address { host: it.ip().to_string(), port: it.port() }).collect()
     }
 
-    async fn ask(&self, address: Address) -> Option<DiscoverResponse> {
-        let request =
-            DiscoverRequest { cluster: self.peers.cluster.get().cloned(), from: self.as_member() };
+    pub(super) async fn ask(&self, address: Address) -> Option<DiscoverResponse> {
+        let request = DiscoverRequest {
+            cluster: self.peers.cluster.get().cloned(),
+            generation: self.generation(),
+            from: self.as_member(),
+        };
         let answer = Peer::new(&self.env).call(&address, &request, ANSWER_TIMEOUT).await.ok()?;
-        self.note_sighting(answer.cluster.as_deref(), answer.from.clone().into());
+        self.note_sighting(
+            answer.cluster.as_deref(),
+            answer.generation,
+            answer.from.clone().into(),
+        );
         Some(answer)
     }
 
-    fn note_sighting(&self, cluster: Option<&str>, (member, info): (MemberId, MemberInfo)) {
+    fn note_sighting(
+        &self,
+        cluster: Option<&str>,
+        generation: Generation,
+        (member, info): (MemberId, MemberInfo),
+    ) {
         if cluster.is_some_and(|cluster| self.peers.is_my_cluster(cluster)) {
+            self.peers.heard_of(generation);
             self.peers.saw(member, info.address);
         }
     }
@@ -56,7 +70,10 @@ impl Quorum {
     pub async fn discover_leader(&self, not_at: Option<&Address>) -> Option<Address> {
         let mut answers = self.survey();
         while let Some(answer) = answers.next().await {
-            let is_ours = answer.cluster.as_deref().is_some_and(|it| self.peers.is_my_cluster(it));
+            let is_ours = answer
+                .cluster
+                .as_deref()
+                .is_some_and(|it| self.peers.is_my_quorum(it, answer.generation));
             let leader = answer.leader.map(Address::from);
             if is_ours && leader.is_some() && leader.as_ref() != not_at {
                 return leader;
@@ -66,8 +83,9 @@ impl Quorum {
     }
 
     pub fn handle_discover(&self, request: DiscoverRequest) -> DiscoverResponse {
-        self.note_sighting(request.cluster.as_deref(), request.from.into());
-        self.introduction()
+        let holder = self.holder_of(request.from.id);
+        self.note_sighting(request.cluster.as_deref(), request.generation, request.from.into());
+        DiscoverResponse { holder, ..self.introduction() }
     }
 
     pub(super) fn introduction(&self) -> DiscoverResponse {
@@ -75,6 +93,8 @@ impl Quorum {
             cluster: self.peers.cluster.get().cloned(),
             from: self.as_member(),
             founders: self.peers.founders.get().cloned().unwrap_or_default(),
+            generation: self.generation(),
+            holder: None,
             would_form_with: self.would_form_with(),
             wanted_cluster: self.settings.cluster_id.clone(),
             leader: self.leader().map(|(_, address)| address.into()),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use bytes::Bytes;
-use klamm_wire::{DirectoryId, NodeId};
+use klamm_wire::{DirectoryId, NodeId, Uuid};
 use openraft::EntryPayload;
 use openraft::impls::leader_id_adv::LeaderId;
 
@@ -32,6 +32,17 @@ klamm_wire::messages! {
         listener: String,
         rack: Option<String>,
         may_vote: bool,
+    }
+
+    /// All zero until the quorum is first recovered.
+    #[derive(Copy, Eq)]
+    pub(crate) struct Generation {
+        number: u32,
+        /// Keeps apart two recoveries that were run on different survivors.
+        id: Uuid,
+        /// Where the survivor's log ended.
+        from_term: u64,
+        from_index: u64,
     }
 
     pub(crate) struct Membership {

@@ -95,8 +95,8 @@ impl Quorum {
     /// Returns once this node belongs to a cluster, however long that takes.
     pub async fn enter_cluster(&self, dir: &DataDir, mut identity: Identity) -> Result<(), Error> {
         if identity.cluster.is_none() {
-            let (cluster, founders) = self.find_cluster().await;
-            identity = Identity { cluster: Some(cluster), founders, ..identity };
+            let (cluster, generation, founders) = self.find_cluster().await;
+            identity = Identity { cluster: Some(cluster), generation, founders, ..identity };
             dir.stamp(identity.clone()).await?;
             self.peers.adopt(&identity);
         }
@@ -127,25 +127,29 @@ impl Quorum {
         self.metrics().last_log_index.is_some()
     }
 
-    async fn find_cluster(&self) -> (String, Vec<format::Member>) {
+    async fn find_cluster(&self) -> (String, format::Generation, Vec<format::Member>) {
         let (mut pause, mut report_at) = (FIRST_PAUSE, self.env.now() + REPORT_EVERY / 5);
         loop {
             let answers: Vec<_> = self.survey().collect().await;
             match next_step(&self.introduction(), &answers) {
                 Step::Join(cluster) => {
                     info!("joining cluster {cluster}");
+                    let members = answers.iter().filter(|it| it.cluster.as_ref() == Some(&cluster));
+                    let latest = members.map(|it| it.generation).max_by_key(|it| it.number);
+                    let generation = latest.unwrap_or_default();
                     let names_me = |it: &&DiscoverResponse| {
                         it.cluster.as_ref() == Some(&cluster)
+                            && it.generation == generation
                             && it.founders.iter().any(|founder| founder.id == self.peers.me.into())
                     };
                     let founders = answers.iter().find(names_me).map(|it| it.founders.clone());
-                    return (cluster, founders.unwrap_or_default());
+                    return (cluster, generation, founders.unwrap_or_default());
                 }
                 Step::Form(founders) => {
                     let cluster = self.settings.cluster_id.clone();
                     let cluster = cluster.unwrap_or_else(|| self.env.random_uuid().to_string());
                     info!("forming cluster {cluster}");
-                    return (cluster, founders);
+                    return (cluster, format::Generation::default(), founders);
                 }
                 Step::Wait(Obstacle::NotTheFounder(_)) if self.env.now() < report_at => {
                     pause = FIRST_PAUSE;

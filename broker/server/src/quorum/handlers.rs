@@ -18,8 +18,11 @@ impl Quorum {
     /// wiped broker has its predecessor's, and must not take over its vote.
     async fn if_target(&self, target: Target, handle: impl Future<Output = Handled>) -> RaftReply {
         let (me, member) = (self.peers.me, MemberId::from(target.member));
-        let handled = if !self.peers.is_my_cluster(&target.cluster) {
+        let generation = self.peers.is_my_cluster(&target.cluster).then(|| self.generation());
+        let handled = if generation.is_none() {
             Err(format!("this node is not in cluster {}", target.cluster).into())
+        } else if generation != Some(target.generation) {
+            Err("this node is in another generation of the quorum".into())
         } else if member != me {
             Err(format!("this node is {me}, not {member}").into())
         } else {
@@ -27,6 +30,7 @@ impl Quorum {
         };
         handled.unwrap_or_else(|reason| RaftReply {
             refusal: Some(reason.to_string()),
+            generation: generation.unwrap_or_default(),
             ..RaftReply::default()
         })
     }

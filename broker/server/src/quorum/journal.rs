@@ -33,10 +33,10 @@ impl Journal {
         Ok(Self { file: disk.open(path)?, disk, path: path.into(), end: frame.len() as u64 })
     }
 
-    /// Opens a journal and returns its payloads.
-    pub fn open(disk: Arc<dyn Disk>, path: &Path) -> Result<(Self, Vec<Bytes>), StorageError> {
+    /// Returns a journal's payloads and where the last of them ends. It changes nothing.
+    pub fn read(disk: &dyn Disk, path: &Path) -> Result<(Vec<Bytes>, usize), StorageError> {
         let failed = |error| StorageError::io(path, error);
-        let contents = disk::read_file(&*disk, path, MAX_FILE_BYTES).map_err(failed)?;
+        let contents = disk::read_file(disk, path, MAX_FILE_BYTES).map_err(failed)?;
         let contents = contents.ok_or_else(|| StorageError::Missing { path: path.into() })?;
         let (mut payloads, mut end) = (Vec::new(), 0);
         while end < contents.len() {
@@ -57,6 +57,13 @@ impl Journal {
         if payloads.is_empty() {
             return Err(StorageError::unreadable(path, "its first frame is damaged"));
         }
+        Ok((payloads, end))
+    }
+
+    /// Opens a journal and returns its payloads.
+    pub fn open(disk: Arc<dyn Disk>, path: &Path) -> Result<(Self, Vec<Bytes>), StorageError> {
+        let failed = |error| StorageError::io(path, error);
+        let (payloads, end) = Self::read(&*disk, path)?;
         let file = disk.open(path).map_err(failed)?;
         file.set_len(end as u64).map_err(failed)?;
         // After a crash of the process alone, the last frame may be only in the page cache. If its

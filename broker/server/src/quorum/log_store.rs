@@ -26,10 +26,10 @@ const QUEUED_WRITES: usize = 256;
 const MAX_READ_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Default)]
-struct Contents {
-    vote: Option<Vote>,
-    purged: Option<LogId>,
-    entries: BTreeMap<u64, Entry>,
+pub(super) struct Contents {
+    pub vote: Option<Vote>,
+    pub purged: Option<LogId>,
+    pub entries: BTreeMap<u64, Entry>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,8 +104,22 @@ pub(super) struct LogStore {
 
 impl LogStore {
     pub fn create(disk: &Arc<dyn Disk>, dir: &Path) -> Result<(), StorageError> {
+        Self::create_with(disk, dir, &[])
+    }
+
+    /// Writes the log that follows a snapshot which ends at `last`.
+    pub fn create_after(disk: &Arc<dyn Disk>, dir: &Path, last: LogId) -> Result<(), StorageError> {
+        let vote = Vote { leader_id: last.leader_id, committed: false };
+        Self::create_with(disk, dir, &[Change::Vote(vote), Change::Purge(last)])
+    }
+
+    fn create_with(
+        disk: &Arc<dyn Disk>,
+        dir: &Path,
+        changes: &[Change],
+    ) -> Result<(), StorageError> {
         let path = dir.join(FILE);
-        let created = encode(&[]).and_then(|empty| Journal::create(disk.clone(), &path, &empty));
+        let created = encode(changes).and_then(|it| Journal::create(disk.clone(), &path, &it));
         created.map(drop).map_err(|error| StorageError::io(&path, error))
     }
 
@@ -115,6 +129,11 @@ impl LogStore {
         let (writes, queue) = mpsc::channel(QUEUED_WRITES);
         env.spawn_on(Lane::Control, write_behind(env.clone(), journal, queue));
         Ok(Self { contents: Arc::new(Mutex::new(contents)), writes })
+    }
+
+    pub fn last_id(&self) -> Option<LogId> {
+        let contents = self.contents.lock();
+        contents.entries.values().next_back().map(|entry| entry.log_id).or(contents.purged)
     }
 
     fn remember(&self, changes: &[Change]) {
@@ -151,6 +170,16 @@ fn encode(changes: &[Change]) -> io::Result<bytes::Bytes> {
 
 fn replay(disk: Arc<dyn Disk>, path: &Path) -> Result<(Journal, Contents), StorageError> {
     let (journal, frames) = Journal::open(disk, path)?;
+    Ok((journal, parse(path, frames)?))
+}
+
+/// Reads a log without opening it for writes.
+pub(super) fn read(disk: &dyn Disk, dir: &Path) -> Result<Contents, StorageError> {
+    let path = dir.join(FILE);
+    parse(&path, Journal::read(disk, &path)?.0)
+}
+
+fn parse(path: &Path, frames: Vec<bytes::Bytes>) -> Result<Contents, StorageError> {
     let mut contents = Contents::default();
     for mut frame in frames {
         let frame = JournalFrame::decode(&mut frame, 0);
@@ -158,7 +187,7 @@ fn replay(disk: Arc<dyn Disk>, path: &Path) -> Result<(Journal, Contents), Stora
             contents.apply(change.try_into().map_err(|e| StorageError::unreadable(path, e))?);
         }
     }
-    Ok((journal, contents))
+    Ok(contents)
 }
 
 /// Writes in order, one sync for all that has queued up, so that a slow disk does not stop Raft's

@@ -2,7 +2,7 @@
 
 use klamm_wire::{ApiKey, ErrorCode, NodeId};
 
-use super::format::{Endpoint, Entry, Id, LogId, Member, Snapshot, Vote};
+use super::format::{Endpoint, Entry, Generation, Id, LogId, Member, Snapshot, Vote};
 
 /// Values of [`RaftReply::append`].
 pub(super) mod appended {
@@ -16,6 +16,7 @@ pub(super) mod appended {
 klamm_wire::messages! {
     pub(crate) struct DiscoverRequest [0..=0, flexible 0.., key ApiKey(10_000) => DiscoverResponse] {
         cluster: Option<String>,
+        generation: Generation,
         from: Member,
     }
 
@@ -30,6 +31,9 @@ klamm_wire::messages! {
         leader: Option<Endpoint>,
         /// The disks that formed the cluster, if the node is one of them.
         founders: Vec<Member>,
+        generation: Generation,
+        /// The disk that may run the asker's node id, if the node leads and so can tell.
+        holder: Option<Id>,
     }
 
     /// Goes to the controller, inside its envelope.
@@ -44,6 +48,7 @@ klamm_wire::messages! {
     /// Whom a Raft request is for. Anyone else refuses it.
     pub(crate) struct Target {
         cluster: String,
+        generation: Generation,
         member: Id,
     }
 
@@ -79,6 +84,8 @@ klamm_wire::messages! {
     /// Each request reads the fields that concern it, and none of them after a refusal.
     pub(crate) struct RaftReply [0..=0, flexible 0..] {
         refusal: Option<String>,
+        /// With a refusal from the same cluster, the generation of the node that refuses.
+        generation: Generation,
         append: i8,
         vote: Vote,
         vote_granted: bool,

@@ -6,6 +6,7 @@ mod describe;
 mod discovery;
 pub(crate) mod format;
 mod formation;
+mod generation;
 mod handlers;
 mod journal;
 mod leadership;
@@ -13,6 +14,7 @@ mod log_store;
 mod membership;
 pub(crate) mod messages;
 mod peers;
+mod recovery;
 mod state_machine;
 mod transport;
 mod types;
@@ -29,9 +31,11 @@ use openraft::{RaftMetrics, SnapshotPolicy};
 use rand::RngExt;
 use tokio::sync::watch;
 
+pub(crate) use self::generation::unsorted_marker;
 pub(crate) use self::leadership::{CommitError, Term};
 use self::log_store::LogStore;
 use self::peers::Peers;
+pub use self::recovery::{Findings, RecoveryError, Survivor};
 use self::state_machine::StateMachine;
 use self::transport::{SNAPSHOT_TIMEOUT, Transport};
 use self::types::{MemberId, MemberInfo, Raft, Runtime, Types};
@@ -49,6 +53,7 @@ pub(crate) struct Quorum {
     env: Env,
     settings: config::Quorum,
     raft: Raft,
+    log: LogStore,
     peers: Arc<Peers>,
     images: watch::Receiver<Arc<Image>>,
 }
@@ -73,7 +78,8 @@ impl Quorum {
         let machine = StateMachine::open(env, dir, settings.snapshot_bytes).await?;
         let (images, snapshot_due) = (machine.images(), machine.snapshot_due());
         let transport = Transport { env: env.clone(), peers: peers.clone() };
-        let start = Raft::new(me, raft_config(settings.election_timeout)?, transport, log, machine);
+        let start =
+            Raft::new(me, raft_config(settings.election_timeout)?, transport, log.clone(), machine);
         let raft = env.run_on(Lane::Control, Runtime::scope(env.random().random(), start)).await;
         let raft = raft.map_err(|error| Error::Quorum(error.to_string()))?;
         let snapshotter = raft.clone();
@@ -85,7 +91,7 @@ impl Quorum {
                 }
             }
         });
-        Ok(Self { env: env.clone(), settings, raft, peers, images })
+        Ok(Self { env: env.clone(), settings, raft, log, peers, images })
     }
 
     /// The newest committed metadata that this node has.

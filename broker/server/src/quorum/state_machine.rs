@@ -17,7 +17,7 @@ use crate::env::Env;
 use crate::error::StorageError;
 use crate::sealed_file;
 
-const FILE: &str = "snapshot";
+pub(super) const FILE: &str = "snapshot";
 
 pub(crate) struct StateMachine {
     applied: SnapshotMeta,

@@ -48,7 +48,7 @@ pub(super) struct Link {
 impl Link {
     fn target(&self) -> Target {
         let cluster = self.peers.cluster.get().cloned().unwrap_or_default();
-        Target { cluster, member: self.member.into() }
+        Target { cluster, generation: self.peers.generation(), member: self.member.into() }
     }
 
     async fn call<R: Request<Response = RaftReply>>(
@@ -59,6 +59,7 @@ impl Link {
         let address = self.peers.address_of(self.member, &self.info);
         let reply = self.peer.call(&address, &request, limit).await;
         let reply = reply.map_err(|error| Unreachable::new(&error))?;
+        self.peers.heard_of(reply.generation);
         match &reply.refusal {
             Some(reason) => Err(Unreachable::from_string(format!("{address} refused: {reason}"))),
             None => Ok(reply),

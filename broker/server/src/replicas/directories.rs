@@ -30,6 +30,10 @@ impl Replicas {
     /// Removes the replicas of topics that were deleted while this broker was away. The image holds
     /// this run's registration, so it is newer than anything that the directory has seen.
     pub(super) fn remove_strays(&self, image: &Image) {
+        if let Err(error) = self.set_strays_aside(image) {
+            warn!("cannot set unknown partitions aside; the next start tries again: {error}");
+            return;
+        }
         let disk = &**self.host.env.disk();
         let entries = disk.list(&self.dir).unwrap_or_default();
         for entry in entries.into_iter().filter(|entry| entry.is_dir) {
@@ -49,7 +53,7 @@ impl Replicas {
     }
 }
 
-fn parse_dir_name(name: &str) -> Option<PartitionId> {
+pub(super) fn parse_dir_name(name: &str) -> Option<PartitionId> {
     let (topic, index) = name.rsplit_once('-')?;
     Some(PartitionId { topic: TopicId(topic.parse().ok()?), index: index.parse().ok()? })
 }

@@ -10,6 +10,7 @@ mod partition;
 mod read;
 mod repair;
 mod reserve;
+mod set_aside;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,11 +30,15 @@ use self::repair::Fault;
 use self::reserve::Reserve;
 use crate::broker::Broker;
 use crate::config::Config;
+use crate::data_dir::DataDir;
 use crate::env::Env;
+use crate::quorum::unsorted_marker;
 
 pub(crate) struct Replicas {
     host: Arc<Host>,
     dir: PathBuf,
+    /// Exists from a recovery of the quorum until the strays have been set aside.
+    unsorted_marker: PathBuf,
     partitions: RwLock<BTreeMap<PartitionId, Arc<Partition>>>,
     applied: watch::Sender<Arc<Image>>,
     log_ends: Mutex<BTreeMap<PartitionId, LogEnd>>,
@@ -56,7 +61,7 @@ struct Host {
 }
 
 impl Replicas {
-    pub fn new(env: &Env, config: Arc<Config>, dir: PathBuf) -> Self {
+    pub fn new(env: &Env, config: Arc<Config>, dir: &DataDir) -> Self {
         let host = Host {
             env: env.clone(),
             config,
@@ -68,7 +73,8 @@ impl Replicas {
         };
         Self {
             host: Arc::new(host),
-            dir,
+            dir: dir.partitions(),
+            unsorted_marker: unsorted_marker(&dir.metadata()),
             partitions: RwLock::default(),
             applied: watch::Sender::default(),
             log_ends: Mutex::default(),
