@@ -75,10 +75,28 @@ async fn misspelt_settings_are_corrected() -> Result<()> {
 
         let config = json!({"log.retension.bytes": null, "log.retention.bytes": 1_000_000_000});
         namespace.edit::<KafkaCluster>(CLUSTER, json!({"config": config})).await?;
-        namespace.ready::<KafkaCluster>(CLUSTER).await?;
+        namespace.not_ready::<KafkaCluster>(CLUSTER, "RestartRequired").await?;
         // A broker reads its file when it starts.
         namespace.delete_broker_pods().await?;
         client.has_settings("typo", &[("retention.bytes", "1000000000")]).await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_misspelt_zone_and_storage_class_are_corrected() -> Result<()> {
+    scenario("false-start", async |namespace| {
+        let misspelt = json!({"className": "typo"});
+        let spec = json!({"replicas": 1, "rack": {"zones": ["typo"]}, "storage": misspelt});
+        namespace.apply(manifest::cluster(spec)).await?;
+        namespace.not_ready::<KafkaCluster>(CLUSTER, "Unschedulable").await?;
+
+        namespace.edit::<KafkaCluster>(CLUSTER, json!({"rack": null, "storage": null})).await?;
+        namespace.ready::<KafkaCluster>(CLUSTER).await?;
+
+        let too_late = namespace.edit::<KafkaCluster>(CLUSTER, json!({"storage": misspelt})).await;
+        assert!(too_late.is_err_and(|error| format!("{error:#}").contains("storage.className")));
+        Ok(())
     })
     .await
 }

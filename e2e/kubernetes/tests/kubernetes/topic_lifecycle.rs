@@ -72,3 +72,20 @@ async fn deleting_the_resource_follows_its_policy() -> Result<()> {
     })
     .await
 }
+
+#[tokio::test]
+async fn renaming_the_resource_keeps_the_topic() -> Result<()> {
+    scenario("topic-renamed", async |namespace| {
+        let client = start_a_broker(namespace).await?;
+        let spec = json!({"topicName": "orders", "deletionPolicy": "Delete"});
+        namespace.apply(manifest::topic("before", spec.clone())).await?;
+        namespace.ready::<Topic>("before").await?;
+        client.produce("orders", 0..100).await?;
+
+        namespace.apply(manifest::topic("renamed", spec)).await?;
+        namespace.remove::<Topic>("before").await?;
+        namespace.ready::<Topic>("renamed").await?;
+        client.consume("readers", "orders", 0..100).await.map(drop)
+    })
+    .await
+}
