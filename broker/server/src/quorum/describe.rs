@@ -28,7 +28,10 @@ impl Quorum {
                 ..DescribeQuorumResponse::default()
             };
         }
-        let membership = metrics.membership_config.membership();
+        // A change shows only once it is complete: until then the old voters' majority is needed.
+        let membership = metrics.committed_membership_config.membership();
+        let voters = membership.get_joint_config().first().cloned().unwrap_or_default();
+        let observers = membership.nodes().map(|(&id, _)| id).filter(|id| !voters.contains(id));
         let state = |id| self.replica_state(&metrics, id);
         let partition = PartitionData {
             leader_id: self.peers.me.node,
@@ -36,11 +39,11 @@ impl Quorum {
                 metrics.current_term.try_into().unwrap_or(i32::MAX),
             ),
             high_watermark: offset_after(metrics.local_committed.map(|id| id.index)),
-            current_voters: membership.voter_ids().map(state).collect(),
-            observers: membership.learner_ids().map(state).collect(),
+            current_voters: voters.iter().copied().map(state).collect(),
+            observers: observers.map(state).collect(),
             ..PartitionData::default()
         };
-        let voters = membership.voter_ids().filter_map(|id| Some((id, membership.get_node(&id)?)));
+        let voters = voters.iter().filter_map(|&id| Some((id, membership.get_node(&id)?)));
         DescribeQuorumResponse {
             topics: vec![TopicData {
                 topic_name: METADATA_TOPIC.into(),
