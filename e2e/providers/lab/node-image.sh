@@ -50,7 +50,9 @@ make_node_root() {
   etcd=$(chroot "$root" etcd --version | awk 'NR == 1 {print $3 "-0"}')
   bake "$root" control-plane "etcd:$etcd" '{}' /usr/bin/etcd
   bake "$root" control-plane "coredns:v$COREDNS_VERSION" '{"Entrypoint": ["coredns"]}' /usr/local/bin/coredns
-  bake "$root" all "kube-proxy:v$KUBERNETES_VERSION" '{}' /usr/local/bin/kube-proxy /usr/sbin/nft
+  install -D "$LAB/node/nft" "$root/opt/nft"
+  install "$root/usr/sbin/nft" "$root/opt/nft.real"
+  bake "$root" all "kube-proxy:v$KUBERNETES_VERSION" '{}' /usr/local/bin/kube-proxy /opt/nft{,.real} /usr/bin/dash
   bake "$root" all pause:lab '{"Entrypoint": ["catatonit", "-P"]}' /usr/bin/catatonit
   bake "$root" all busybox:lab '{"Cmd": ["sh"]}' /usr/bin/busybox
   rm "$root"/usr/local/bin/{kube-*,coredns} "$root/usr/bin/etcd"
