@@ -145,7 +145,11 @@ async fn saturate(cluster: &Cluster, time: Duration) -> Result<()> {
         Ok((settled(cluster).await, cluster.admin().describe_quorum().await?.leader_epoch))
     };
     let before = epochs().await?;
-    let spin = || while !DONE.load(Ordering::Relaxed) {};
+    let spin = || {
+        while !DONE.load(Ordering::Relaxed) {
+            std::hint::black_box(0_u64);
+        }
+    };
     let load = async {
         let threads = 2 * thread::available_parallelism()?.get();
         let spinners: Vec<_> = (0..threads).map(|_| thread::spawn(spin)).collect();
