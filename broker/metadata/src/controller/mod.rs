@@ -67,6 +67,12 @@ impl Controller {
         }
     }
 
+    /// Counts a silence from before this controller took over, such as the one that deposed its
+    /// predecessor. The broker keeps at least half a session in which to make itself heard.
+    pub fn count_silence(&mut self, node: NodeId, silence: Duration) {
+        self.sessions.shorten(node, silence);
+    }
+
     /// Ends the session of a broker whose process was proved gone at `now`, so that the next tick
     /// fences it. A broker that has been heard from since then is left alone.
     pub fn suspect(&mut self, node: NodeId, now: Duration) {

@@ -60,6 +60,13 @@ impl Sessions {
         }
     }
 
+    pub fn shorten(&mut self, node: NodeId, by: Duration) {
+        if let Some(session) = self.by_node.get_mut(&node) {
+            let by = by.min(self.timeout / 2);
+            session.ends_when_awake = session.ends_when_awake.saturating_sub(by);
+        }
+    }
+
     /// Ends the session, unless the node has been heard from since `seen_dead_at`.
     pub fn end(&mut self, node: NodeId, seen_dead_at: Duration) {
         if let Some(session) = self.by_node.get_mut(&node)

@@ -169,6 +169,17 @@ fn a_new_controller_gives_every_unfenced_broker_a_whole_session() {
 }
 
 #[test]
+fn the_silence_that_deposed_a_controller_counts_for_up_to_half_of_its_session() {
+    let mut cluster = Cluster::new(2, &[]);
+    cluster.fail_over(&[]);
+    cluster.controller.count_silence(NodeId(1), SESSION);
+    cluster.run(SESSION / 2 - TICK, &[]);
+    assert!(!cluster.broker(1).fenced);
+    cluster.run(TICK, &[]);
+    assert_eq!((cluster.broker(1).fenced, cluster.broker(2).fenced), (true, false));
+}
+
+#[test]
 fn proof_of_death_fences_at_once_unless_the_broker_has_spoken_since() {
     let mut cluster = Cluster::new(2, &[]);
     let refused_at = cluster.now;

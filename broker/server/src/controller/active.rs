@@ -59,9 +59,12 @@ impl ActiveController {
 
     pub async fn run(self: Arc<Self>) {
         loop {
-            let term = self.quorum.next_term().await;
-            let controller =
+            let (term, predecessor) = self.quorum.next_term().await;
+            let mut controller =
                 Controller::new(self.settings.clone(), &self.quorum.image(), self.env.now());
+            if let Some(predecessor) = predecessor {
+                controller.count_silence(predecessor, self.quorum.lease());
+            }
             *self.soft_state.lock() = Some((controller, self.env.random()));
             self.is_active.send_replace(true);
             info!("this node is the active controller");

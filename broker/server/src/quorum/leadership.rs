@@ -49,15 +49,16 @@ impl Quorum {
     }
 
     /// Returns once this node leads, a quorum has confirmed it, and all that is committed is in
-    /// the image.
-    pub async fn next_term(&self) -> Term {
-        let mut metrics = self.raft.server_metrics();
+    /// the image. Also returns the leader that it followed before, if there was one.
+    pub async fn next_term(&self) -> (Term, Option<NodeId>) {
+        let (mut metrics, mut predecessor) = (self.raft.server_metrics(), None);
         loop {
             let (state, vote) = {
                 let metrics = metrics.borrow_watched();
                 (metrics.state, metrics.vote)
             };
             if state != ServerState::Leader {
+                predecessor = self.leader_node().or(predecessor);
                 if metrics.changed().await.is_err() {
                     std::future::pending::<()>().await;
                 }
@@ -66,10 +67,15 @@ impl Quorum {
             let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
             let confirmed = timeout(self.settings.election_timeout * 4, confirmed).await;
             if matches!(confirmed, Ok(Ok(_))) && self.holds(Term(vote)) {
-                return Term(vote);
+                return (Term(vote), predecessor.filter(|&node| node != self.peers.me.node));
             }
             sleep(self.settings.election_timeout / 20).await;
         }
+    }
+
+    /// How long a leader goes unheard before it is replaced, and acts on without a quorum's answer.
+    pub fn lease(&self) -> Duration {
+        self.settings.election_timeout * 5 / 4
     }
 
     /// Whether this node still leads in `term`, and has heard from a quorum within its lease.
@@ -77,7 +83,7 @@ impl Quorum {
         let metrics = self.raft.metrics();
         let metrics = metrics.borrow_watched();
         let is_sole_voter = metrics.membership_config.voter_ids().all(|id| id == self.peers.me);
-        let in_lease = |silence: Duration| silence < self.settings.election_timeout * 5 / 4;
+        let in_lease = |silence: Duration| silence < self.lease();
         metrics.state == ServerState::Leader
             && metrics.vote == term.0
             && (is_sole_voter || metrics.last_quorum_acked.is_some_and(|at| in_lease(at.elapsed())))
