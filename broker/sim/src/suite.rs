@@ -12,6 +12,7 @@ const REGRESSIONS: &[(u64, &str)] = &[
     (174, "a follower that started at its leader's start stored a retry twice"),
     (312, "the metadata log built on a frame whose sync had failed"),
     (369, "a snapshot sent to a silent member held up its metadata for a minute"),
+    (2859, "the simulated producer went back to a deposed leader"),
 ];
 const FIXED_SEEDS: Range<u64> = 0..300;
 const REPEATED_SEEDS: Range<u64> = 0..25;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use klamm_wire::batch::{BatchBuilder, BatchHeader, Compression};
 use klamm_wire::messages::init_producer_id::InitProducerIdRequest;
 use klamm_wire::messages::produce::{PartitionProduceData, ProduceRequest, TopicProduceData};
-use klamm_wire::{NodeId, PartitionId, ProducerId};
+use klamm_wire::{LeaderEpoch, NodeId, PartitionId, ProducerId};
 use rand::RngExt;
 
 use super::{BROKER_TIMEOUT_MS, Client, rounds};
@@ -18,15 +18,21 @@ const ACKS_LEADER: i16 = 1;
 pub async fn write_idempotently(mut client: Client, id: PartitionId) {
     let (world, producer) = (client.world.clone(), producer_id(&mut client).await);
     let (pace, mut sequence) = (ms(pick(&mut client.random, &[30, 100, 250])), 0);
+    let mut acknowledged_in = LeaderEpoch::NONE;
     for _ in rounds(&world) {
         let builder = BatchBuilder::new(Compression::None).producer(producer, 0, sequence);
         let batch = fill(&mut client, builder);
         let header = BatchHeader::parse(&batch).expect("the batch is whole");
         let (node, offset) = loop {
-            match send(&mut client, id, &batch, ACKS_ALL).await {
-                Some(stored) => break stored,
-                None => client.back_off().await,
+            // As real clients do (KIP-320): a deposed leader would find a gap in the sequence.
+            let epoch = client.view.partitions[&id].epoch;
+            if epoch >= acknowledged_in
+                && let Some(stored) = send(&mut client, id, &batch, ACKS_ALL).await
+            {
+                acknowledged_in = epoch;
+                break stored;
             }
+            client.back_off().await;
         };
         world.check(world.ledger.borrow_mut().of(id).acknowledged(node, &header, offset));
         world.count("acknowledged batches");
