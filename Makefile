@@ -2,7 +2,7 @@
 # same way and the targets share what is compiled.
 WORKSPACE := --workspace --locked
 
-SHELL_SCRIPTS = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' .ci e2e)
+SHELL_SCRIPTS = $(shell grep -rlIE '^\#!.*[/ ](ba|da)?sh$$' .ci e2e)
 
 # Only a KUBECONFIG on make's command line counts: one that happens to be in the
 # environment may name a cluster that matters.

@@ -1,21 +1,26 @@
 //! On nodes with no zone label, a cluster is one StatefulSet whose brokers have no rack.
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::apps::v1::StatefulSet;
-use klamm_crds::{KafkaCluster, Topic};
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Node};
+use klamm_crds::{DEFAULT_TOPOLOGY_KEY, KafkaCluster, Topic};
+use kube::{Api, ResourceExt, api::ListParams};
 use serde_json::json;
 
 use crate::harness::{
-    KafkaClient,
+    Fault, KafkaClient,
     manifest::{self, CLUSTER},
-    scenario,
+    node_fault_scenario,
 };
 
 #[tokio::test]
 async fn brokers_have_no_rack_and_still_replicate() -> Result<()> {
-    scenario("no-zones", async |namespace| {
-        let rack = json!({"topologyKey": "example.com/on-no-node"});
-        namespace.apply(manifest::cluster(json!({"replicas": 3, "rack": rack}))).await?;
+    node_fault_scenario("no-zones", async |namespace, faults| {
+        for node in Api::<Node>::all(namespace.client.clone()).list(&ListParams::default()).await? {
+            if let Some(zone) = node.labels().get(DEFAULT_TOPOLOGY_KEY) {
+                faults.inflict(&node.name_any(), Fault::Unlabelled { zone: zone.clone() }).await?;
+            }
+        }
+        namespace.apply(manifest::cluster(json!({"replicas": 3}))).await?;
         namespace.apply(manifest::topic("notes", json!({"partitions": 1}))).await?;
         let client = KafkaClient::start(namespace, CLUSTER).await?;
         let cluster = namespace.ready::<KafkaCluster>(CLUSTER).await?;

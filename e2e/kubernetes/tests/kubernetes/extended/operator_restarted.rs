@@ -26,7 +26,7 @@ async fn intent<K: Object + Serialize>(namespace: &Namespace) -> Result<Vec<Valu
         object.meta_mut().resource_version = None;
         object.managed_fields_mut().clear();
         let mut object = serde_json::to_value(object)?;
-        object["status"] = object["status"]["containerStatuses"][0]["containerID"].take();
+        object["status"] = json!(object.pointer("/status/containerStatuses/0/containerID"));
         objects.push(object);
     }
     ensure!(!objects.is_empty(), "the cluster has no {}", K::kind(&()));

@@ -46,7 +46,7 @@ pub async fn scenario(name: &str, body: impl AsyncFnOnce(&Namespace) -> Result<(
     run(&namespace, body, async || namespace.delete().await).await
 }
 
-/// Runs a scenario alone, and afterwards brings back the nodes that it has stopped or cut off.
+/// Runs a scenario alone, and afterwards undoes what it has done to nodes.
 pub async fn node_fault_scenario(
     name: &str,
     body: impl AsyncFnOnce(&Namespace, &NodeFaults) -> Result<()>,
