@@ -28,7 +28,7 @@ pub fn first_batch(image: &Image) -> Result<Vec<Record>, Exhausted> {
     let leader_epoch = leader_epoch.ok_or(Exhausted("leader epoch"))?;
 
     let mut records = vec![
-        RecoveryRecord { version: version.unsigned_abs(), leader_epoch }.into(),
+        RecoveryRecord { version: version.unsigned_abs() }.into(),
         ProducerIdsRecord { next }.into(),
     ];
     records.extend(image.brokers().map(|broker| await_return(broker, BrokerEpoch(version))));
@@ -37,6 +37,7 @@ pub fn first_batch(image: &Image) -> Result<Vec<Record>, Exhausted> {
         let undecided = Partition {
             replicas: old.replicas.clone(),
             last_known: old.replicas.clone(),
+            is_unled_since_recovery: true,
             leader_epoch,
             partition_epoch: partition_epoch.ok_or(Exhausted("partition epoch"))?,
             ..Partition::default()

@@ -80,6 +80,7 @@ impl<'a> PartitionChange<'a> {
         next.isr = self.isr.iter().copied().filter(|node| self.can_serve(*node)).collect();
         self.track_departures(&mut next);
         self.elect(&mut next);
+        next.is_unled_since_recovery &= next.leader.is_none();
         if next.isr.len() >= self.image.min_isr(self.id) {
             // The high watermark may move again, and leave those outside the ISR behind.
             next.eligible.clear();

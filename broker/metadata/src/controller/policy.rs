@@ -47,7 +47,7 @@ impl Policy {
     /// How far to go to find a leader for a partition.
     pub fn election(&self, image: &Image, id: PartitionId) -> Election {
         // The first replica back may be an empty replacement, whose log would erase the survivor's.
-        if image.is_unled_since_recovery(id) {
+        if image.partition(id).is_some_and(|it| it.is_unled_since_recovery) {
             return Election::Safe;
         }
         let unclean = image.topic(id.topic).is_some_and(|topic| {

@@ -28,10 +28,7 @@ impl Image {
                 self.default_min_isr = (record.replicas > 0).then_some(record.replicas);
             }
             Record::ProducerIds(record) => self.next_producer_id = record.next,
-            Record::Recovery(record) => {
-                self.version = self.version.max(record.version);
-                self.recovery_epoch = Some(record.leader_epoch);
-            }
+            Record::Recovery(record) => self.version = self.version.max(record.version),
             Record::Broker(record) => self.register(record),
             Record::BrokerStatus(record) => {
                 let broker = self.broker_mut(record.node)?;
@@ -113,6 +110,7 @@ impl Image {
             partition_epoch: record.partition_epoch,
             eligible: record.eligible.clone(),
             last_known: record.last_known.clone(),
+            is_unled_since_recovery: record.is_unled_since_recovery,
         };
         Some(())
     }

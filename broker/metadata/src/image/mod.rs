@@ -7,7 +7,7 @@ mod snapshot;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_wire::{LeaderEpoch, NodeId, PartitionId, TopicId};
+use klamm_wire::{NodeId, PartitionId, TopicId};
 
 pub use self::model::{Broker, Partition, Topic};
 use crate::Overrides;
@@ -23,8 +23,6 @@ pub struct Image {
     feature_level: i16,
     default_min_isr: Option<i32>,
     next_producer_id: i64,
-    /// The leader epoch that the last recovery of the quorum gave every partition.
-    recovery_epoch: Option<LeaderEpoch>,
     brokers: Arc<BTreeMap<NodeId, Arc<Broker>>>,
     topics: Arc<BTreeMap<TopicId, Arc<Topic>>>,
     topic_ids: Arc<BTreeMap<Arc<str>, TopicId>>,
@@ -100,11 +98,6 @@ impl Image {
             .or_else(|| min_isr_in(&self.cluster_overrides))
             .or(self.default_min_isr);
         configured.and_then(|n| usize::try_from(n).ok()).unwrap_or(1).min(replicas).max(1)
-    }
-
-    /// Whether a partition has had no leader since the quorum was recovered.
-    pub(crate) fn is_unled_since_recovery(&self, id: PartitionId) -> bool {
-        self.partition(id).is_some_and(|it| Some(it.leader_epoch) == self.recovery_epoch)
     }
 
     pub(crate) fn next_producer_id(&self) -> i64 {

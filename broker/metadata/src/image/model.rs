@@ -82,6 +82,8 @@ pub struct Partition {
     pub eligible: Vec<NodeId>,
     /// Would be eligible, had a crash or a failed disk not put their logs in doubt.
     pub last_known: Vec<NodeId>,
+    /// It has had no leader since the quorum was recovered.
+    pub is_unled_since_recovery: bool,
 }
 
 impl Partition {
@@ -105,6 +107,7 @@ impl Partition {
             partition_epoch: self.partition_epoch,
             eligible: self.eligible,
             last_known: self.last_known,
+            is_unled_since_recovery: self.is_unled_since_recovery,
         })
     }
 }

@@ -6,8 +6,8 @@ use klamm_wire::Encoder;
 use super::{Broker, Image, Topic};
 use crate::record::{
     self, BrokerRecord, BrokerSettingRecord, BrokerStatusRecord, ClusterSettingRecord,
-    DefaultMinIsrRecord, FailedReplicasRecord, FeatureLevelRecord, ProducerIdsRecord,
-    RecoveryRecord, TopicRecord, TopicSettingRecord,
+    DefaultMinIsrRecord, FailedReplicasRecord, FeatureLevelRecord, ProducerIdsRecord, TopicRecord,
+    TopicSettingRecord,
 };
 use crate::{FormatError, Overrides, Record};
 
@@ -38,9 +38,6 @@ impl Image {
             DefaultMinIsrRecord { replicas: self.default_min_isr.unwrap_or(0) }.into(),
             ProducerIdsRecord { next: self.next_producer_id }.into(),
         ];
-        if let Some(leader_epoch) = self.recovery_epoch {
-            records.push(RecoveryRecord { version: self.version, leader_epoch }.into());
-        }
         for (name, value) in settings(&self.cluster_overrides) {
             records.push(ClusterSettingRecord { name, value }.into());
         }

@@ -75,6 +75,7 @@ klamm_wire::messages! {
         partition_epoch: i32,
         eligible: Vec<NodeId>,
         last_known: Vec<NodeId>,
+        is_unled_since_recovery: bool,
     }
 
     /// Sets a topic's override, or with no value removes it.
@@ -95,8 +96,6 @@ klamm_wire::messages! {
     pub struct RecoveryRecord [0..=0, flexible 0..] {
         /// The image version jumps to this.
         version: u64,
-        /// What every partition was given, and keeps until it has a leader again.
-        leader_epoch: LeaderEpoch,
     }
 
     /// Sets a default for all brokers, or with no value removes it.

@@ -34,6 +34,7 @@ fn partition_record() -> PartitionRecord {
         partition_epoch: 5,
         eligible: nodes(&[2]),
         last_known: nodes(&[3]),
+        is_unled_since_recovery: true,
     }
 }
 
@@ -58,7 +59,7 @@ fn the_stored_form_of_a_batch_does_not_drift() {
     let batch = record::encode_batch(&[partition_record().into()]).unwrap();
     let expected = "0000 0000000000000001 0008 0000 aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa 00000007 00 \
         04 00000001 00000002 00000003 02 00000001 00000001 00000004 00000005 \
-        02 00000002 02 00000003 00";
+        02 00000002 02 00000003 01 00";
     assert_eq!(format!("{batch:x}"), expected.replace(' ', ""));
 }
 

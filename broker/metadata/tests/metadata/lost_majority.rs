@@ -75,6 +75,13 @@ fn a_topic_that_allows_unclean_elections_does_not_elect_an_empty_replacement() {
     }
     cluster.run(SESSION * 10, &[1, 2]);
     assert_eq!(cluster.state(id), WAITING);
+    // A repair raises the leader epoch, and is no election.
+    cluster.fail_replica(2, id);
+    cluster.repair_replicas(2);
+    assert_eq!(cluster.state(id), WAITING);
+    for node in [1, 2] {
+        cluster.report(node, id, -1, 0);
+    }
     cluster.restart(3, After::Wipe);
     cluster.report(3, id, 0, 100);
     assert_eq!(cluster.state(id), "leader 3, isr [3]");
