@@ -133,16 +133,16 @@ pub(crate) async fn stay_registered(
         tokio::select! {
             biased;
             () = session.keep_beating(epoch) => warn!("another process has registered with this node.id"),
-            () = stay_in_quorum(&broker, &client) => {}
+            () = stay_in_quorum(&broker, &client, epoch) => {}
         }
         sleep(REGISTRATION_RETRY).await;
     }
 }
 
 /// A broker gets the metadata only as a member of the quorum, voting or not.
-async fn stay_in_quorum(broker: &Broker, client: &ControllerClient) {
+async fn stay_in_quorum(broker: &Broker, client: &ControllerClient, epoch: BrokerEpoch) {
     loop {
-        if let Some(request) = broker.quorum.join_request() {
+        if let Some(request) = broker.quorum.join_request(epoch) {
             // Whether it worked shows in the membership.
             let _ = client.call(&request).await;
         }
@@ -173,6 +173,7 @@ impl Session<'_> {
             clean_shutdown_epoch,
             ..RegisterBrokerRequest::default()
         };
+        let has_registered = self.broker.lifecycle.epoch() != BrokerEpoch::NONE;
         loop {
             match self.client.call(&request).await {
                 Ok(response) => {
@@ -180,6 +181,10 @@ impl Session<'_> {
                         response.error_message.unwrap_or_else(|| response.error_code.to_string());
                     match response.error_code {
                         ErrorCode::NONE => return Ok(response.epoch),
+                        // Going on would make two leaders of what this process still leads.
+                        ErrorCode::DUPLICATE_BROKER_REGISTRATION if has_registered => {
+                            return Err(Error::Refused(reason));
+                        }
                         // The other disk's session may be about to end.
                         ErrorCode::DUPLICATE_BROKER_REGISTRATION => {
                             self.complain("cannot register yet", reason)

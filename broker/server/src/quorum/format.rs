@@ -34,11 +34,11 @@ klamm_wire::messages! {
         may_vote: bool,
     }
 
-    /// All zero until the quorum is first recovered.
+    /// A new cluster is in generation 0, and each recovery starts the next.
     #[derive(Copy, Eq)]
     pub(crate) struct Generation {
         number: u32,
-        /// Keeps apart two recoveries that were run on different survivors.
+        /// Keeps apart two quorums that were formed or recovered under one cluster id.
         id: Uuid,
         /// Where the survivor's log ended.
         from_term: u64,

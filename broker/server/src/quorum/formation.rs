@@ -149,7 +149,8 @@ impl Quorum {
                     let cluster = self.settings.cluster_id.clone();
                     let cluster = cluster.unwrap_or_else(|| self.env.random_uuid().to_string());
                     info!("forming cluster {cluster}");
-                    return (cluster, format::Generation::default(), founders);
+                    let id = self.env.random_uuid();
+                    return (cluster, format::Generation { id, ..Default::default() }, founders);
                 }
                 Step::Wait(Obstacle::NotTheFounder(_)) if self.env.now() < report_at => {
                     pause = FIRST_PAUSE;

@@ -70,7 +70,10 @@ impl Peers {
             self.heard_of_later_generation.notify_one();
         } else if theirs.number == mine.number && theirs != mine {
             self.rival_warning.call_once(|| {
-                warn!("the quorum was recovered on two nodes, which are now separate clusters");
+                let started = if mine.number == 0 { "formed" } else { "recovered" };
+                warn!(
+                    "the quorum was {started} twice, and a peer is in the other, separate cluster"
+                );
             });
         }
     }

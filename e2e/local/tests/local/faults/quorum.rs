@@ -119,6 +119,53 @@ async fn a_second_broker_cannot_take_a_live_node_id() {
 }
 
 #[tokio::test]
+async fn a_broker_whose_node_id_was_taken_exits_and_its_disk_can_take_it_back() {
+    // Long enough for the usurper to keep its session on a busy machine.
+    let cluster = Cluster::builder(3).steady().set("broker.session.timeout.ms", 6000);
+    let mut cluster = cluster.start().await;
+    let ledger = Ledger::start(&cluster).await;
+    let usurper = cluster.add_node(Role::BrokerAndController);
+    let (usurper, rightful) = (cluster.node(usurper), cluster.node(NodeId(3)));
+    let admin = cluster.node(NodeId(1)).admin();
+    let third_voter = async || {
+        let quorum = admin.describe_quorum().await.ok().filter(|it| it.observers.is_empty())?;
+        quorum.voters.iter().find(|it| it.id == rightful.id()).map(|it| it.directory)
+    };
+    let disk = eventually("a third voter", third_voter).await;
+
+    rightful.pause().await;
+    usurper.set("node.id", 3);
+    usurper.start();
+    eventually("another disk in the seat", async || third_voter().await.filter(|it| *it != disk))
+        .await;
+    rightful.resume();
+    assert!(!rightful.exited().await.success());
+    assert!(rightful.log().contains("Another broker with node.id=3 is running"));
+
+    usurper.kill();
+    rightful.start();
+    rightful.ready().await;
+    eventually_eq("the first disk in its seat", Some(disk), third_voter).await;
+    ledger.finish_and_verify(&cluster).await;
+}
+
+#[tokio::test]
+async fn a_survivor_keeps_out_of_a_cluster_that_was_formed_anew_under_its_id() {
+    let one_id = Cluster::builder(1).set("cluster.id", "q1Sh-9_ISia_zwGINzRvyQ");
+    let mut cluster = one_id.start().await;
+    let survivor = cluster.add_node(Role::Broker);
+    let (survivor, voter) = (cluster.node(survivor), cluster.node(NodeId(1)));
+    survivor.start();
+    survivor.ready().await;
+    voter.kill();
+    voter.wipe();
+    voter.start();
+    voter.ready().await;
+    until_logged(survivor, "the quorum was formed twice").await;
+    assert_eq!(voter.admin().describe_cluster().await.unwrap().brokers.len(), 1);
+}
+
+#[tokio::test]
 async fn a_disk_is_refused_under_another_node_id_or_cluster_id_or_with_its_raft_log_gone() {
     let mut cluster = Cluster::start(1).await;
     let node = cluster.add_node(Role::Broker);
