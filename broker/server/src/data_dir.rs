@@ -11,12 +11,11 @@ use crate::config::Config;
 use crate::env::Env;
 use crate::error::{Error, StorageError};
 use crate::quorum::{self, format};
-use crate::sealed_file;
+use crate::{clean_shutdown, sealed_file};
 
 pub(crate) const IDENTITY: &str = "identity";
-const CLEAN_SHUTDOWN: &str = "clean-shutdown";
 const METADATA: &str = "metadata";
-const PARTITIONS: &str = "partitions";
+pub(crate) const PARTITIONS: &str = "partitions";
 const KAFKA_IDENTITY: &str = "meta.properties";
 const SEALED_PARENT: [ErrorKind; 3] =
     [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem, ErrorKind::InvalidInput];
@@ -32,12 +31,6 @@ klamm_wire::messages! {
         generation: format::Generation [0.., tag 0],
         /// `metadata/` holds the log of an earlier generation.
         has_earlier_log: bool [0.., tag 1],
-    }
-
-    /// Says that every log was synced when this registration ended. It is never removed: the next
-    /// registration has another epoch, which makes it void.
-    struct CleanShutdown [0..=0, flexible 0..] {
-        epoch: BrokerEpoch,
     }
 }
 
@@ -113,15 +106,13 @@ impl DataDir {
 
     /// The registration that last ended with everything synced.
     pub async fn clean_shutdown_epoch(&self) -> BrokerEpoch {
-        let (disk, path) = (self.env.disk().clone(), self.root.join(CLEAN_SHUTDOWN));
-        let marker = self.env.blocking(move || sealed_file::read(&*disk, &path)).await;
-        // An unreadable marker counts as a crash, which is always safe.
-        marker.ok().flatten().map_or(BrokerEpoch::NONE, |marker: CleanShutdown| marker.epoch)
+        let (disk, root) = (self.env.disk().clone(), self.root.clone());
+        self.env.blocking(move || clean_shutdown::epoch(&*disk, &root)).await
     }
 
     pub async fn mark_clean_shutdown(&self, epoch: BrokerEpoch) -> Result<(), StorageError> {
-        let (disk, path) = (self.env.disk().clone(), self.root.join(CLEAN_SHUTDOWN));
-        self.env.blocking(move || sealed_file::write(&*disk, &path, &CleanShutdown { epoch })).await
+        let (disk, root) = (self.env.disk().clone(), self.root.clone());
+        self.env.blocking(move || clean_shutdown::mark(&*disk, &root, epoch)).await
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod api;
 mod broker;
+mod clean_shutdown;
 pub mod config;
 mod controller;
 mod data_dir;
