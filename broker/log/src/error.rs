@@ -58,7 +58,15 @@ pub enum Flaw {
     Epoch(LeaderEpoch),
 }
 
+/// The `action` of a read.
+pub(crate) const READ: &str = "read";
+
 impl LogError {
+    /// Whether the disk would not give back the bytes of an open file.
+    pub fn is_failed_read(&self) -> bool {
+        matches!(self, Self::Io { action: READ, .. })
+    }
+
     pub fn code(&self) -> ErrorCode {
         match self {
             Self::Io { .. }

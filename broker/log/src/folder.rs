@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 
 use crate::disk::{self, Disk, DiskFile};
-use crate::error::{LogError, Result};
+use crate::error::{LogError, READ, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Name {
@@ -153,7 +153,7 @@ impl File {
         match self.handle.read_at(position, &mut bytes) {
             Ok(()) => Ok(Some(bytes.into())),
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
-            Err(error) => Err(failed("read", &self.path)(error)),
+            Err(error) => Err(failed(READ, &self.path)(error)),
         }
     }
 

@@ -62,7 +62,7 @@ settings! {
             synonym("log.roll.hours").counting(Unit::Hours("168"), int(1)),
         ]);
     UNCLEAN_LEADER_ELECTION_ENABLE = setting("unclean.leader.election.enable", Boolean, "false",
-        "Elect a replica that may lack committed records when no other is available.")
+        "Elect a replica that may lack committed records, or cut a damaged log, when no other is available.")
         .synonyms(&[synonym("unclean.leader.election.enable")]);
 
     GZIP_LEVEL = setting("compression.gzip.level", int_between(-1, 9).except_zero(), "-1",

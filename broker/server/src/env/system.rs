@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::future::BoxFuture;
-use klamm_log::disk::OsDisk;
+use klamm_log::disk::{Disk, OsDisk};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
@@ -17,9 +17,13 @@ use super::{Acceptor, Address, Env, Executor, Lane, Network, Seams, Stream, Wall
 impl Env {
     /// The real world. The calling tokio runtime becomes the data lane.
     pub fn system() -> io::Result<Self> {
+        Self::system_on(Arc::new(OsDisk))
+    }
+
+    pub(crate) fn system_on(disk: Arc<dyn Disk>) -> io::Result<Self> {
         Ok(Self::new(Seams {
             network: Arc::new(Tcp { resolver: Resolver::system() }),
-            disk: Arc::new(OsDisk),
+            disk,
             clock: Arc::new(SystemClock),
             executor: Arc::new(Threads::start()?),
             random: rand::make_rng(),

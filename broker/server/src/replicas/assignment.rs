@@ -54,7 +54,7 @@ pub(super) async fn follow_metadata(broker: Arc<Broker>) {
 
 impl Replicas {
     /// Blocks on the disk. Returns the replicas that are no longer this broker's.
-    fn apply(&self, image: &Image, previous: Option<&Image>) -> Vec<Arc<Partition>> {
+    pub(super) fn apply(&self, image: &Image, previous: Option<&Image>) -> Vec<Arc<Partition>> {
         let me = self.node();
         let mut ids =
             previous.map(|previous| image.changed_partitions(previous)).unwrap_or_default();
@@ -67,12 +67,15 @@ impl Replicas {
             ids.extend(image.partitions().map(|(id, _)| id));
             ids.extend(self.partitions.read().keys());
         }
-        for id in std::mem::take(&mut *self.repaired.lock()) {
-            self.partitions.write().remove(&id);
+        let mut repaired = self.repaired.lock();
+        for id in std::mem::take(&mut *repaired) {
+            // A read of the old log that fails late must not count against the new one.
+            self.retire(id);
             self.host.failed.lock().remove(&id);
             self.host.news.notify_one();
             ids.push(id);
         }
+        drop(repaired);
         ids.sort_unstable();
         ids.dedup();
         let (mut mine, others): (Vec<_>, Vec<_>) =
@@ -153,14 +156,18 @@ impl Replicas {
 
     fn release(&self, id: PartitionId) -> Option<Arc<Partition>> {
         self.log_ends.lock().remove(&id);
+        let partition = self.retire(id);
         let had_failed = self.host.failed.lock().remove(&id).is_some();
-        let partition = self.partitions.write().remove(&id);
-        match &partition {
-            Some(partition) => partition.update(|state| state.role = Role::Removed),
-            None if had_failed => remove_dir(&**self.host.env.disk(), &self.dir_of(id)),
-            None => {}
+        if had_failed && partition.is_none() {
+            remove_dir(&**self.host.env.disk(), &self.dir_of(id));
         }
         partition
+    }
+
+    fn retire(&self, id: PartitionId) -> Option<Arc<Partition>> {
+        let partition = self.partitions.write().remove(&id)?;
+        partition.update(|state| state.role = Role::Removed);
+        Some(partition)
     }
 
     fn fetch_orders(

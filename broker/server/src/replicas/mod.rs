@@ -11,6 +11,8 @@ mod read;
 mod repair;
 mod reserve;
 mod set_aside;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};

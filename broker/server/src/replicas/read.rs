@@ -115,7 +115,7 @@ impl Partition {
                 let producers = state.log.producers_before_start();
                 drop(state);
                 answer.error_code = ErrorCode::OFFSET_OUT_OF_RANGE;
-                answer.producers = producers.map_err(|error| self.read_failed(&error)).ok();
+                answer.producers = self.producers_to_hand_on(producers)?;
             }
             return Ok(answer);
         }
@@ -128,6 +128,19 @@ impl Partition {
             Err(error) => answer.error_code = error.code(),
         }
         Ok(answer)
+    }
+
+    /// A follower that starts without them would store a retry twice. That is risked only if the
+    /// last replica in sync has lost them for good, since no follower could start otherwise.
+    fn producers_to_hand_on(
+        self: &Arc<Self>,
+        read: Result<Bytes, LogError>,
+    ) -> Result<Option<Bytes>, ErrorCode> {
+        read.map(Some).or_else(|error| {
+            let code = self.read_failed(&error);
+            let is_lost = matches!(error, LogError::Damaged { .. }) && self.status().is_leader;
+            if is_lost { Ok(None) } else { Err(code) }
+        })
     }
 
     fn nearer_replica(

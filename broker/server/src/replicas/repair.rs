@@ -14,6 +14,7 @@ use klamm_wire::{NodeId, PartitionId};
 use tokio::time::sleep;
 use tracing::{debug, error, info};
 
+use super::directories::remove_dir;
 use super::partition::{Role, State};
 use super::upkeep::log_config;
 use super::{Partition, Replicas, reserve};
@@ -27,8 +28,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 pub(super) enum Fault {
     /// A write or a sync failed. Opening the log anew checks and rewrites what was not synced.
     Unwritable,
-    /// Something stored cannot be read back.
+    /// Something stored did not come back as it was written.
     Damaged,
+    /// The disk refused a read while the log was being opened or salvaged.
+    Unreadable,
     /// A newer release wrote it, so it must be left alone.
     NewerFormat,
 }
@@ -38,6 +41,7 @@ impl Fault {
         match error {
             LogError::NewerVersion { .. } => Self::NewerFormat,
             LogError::Damaged { .. } => Self::Damaged,
+            _ if error.is_failed_read() => Self::Unreadable,
             _ => Self::Unwritable,
         }
     }
@@ -102,10 +106,7 @@ pub(super) async fn run(broker: Arc<Broker>) {
             if !is_due || !me.is_some_and(|me| me.failed_partitions.contains(&id)) {
                 continue;
             }
-            if attempt(&broker, image, id).await {
-                replicas.repaired.lock().insert(id);
-                replicas.repair_done.notify_one();
-            }
+            attempt(&broker, image, id).await;
             let pause = attempts.get(&id).map_or(CHECK_EVERY, |it| it.pause) * 2;
             let pause = pause.min(LONGEST_PAUSE);
             attempts.insert(id, Attempts { pause, next_at: env.now() + pause });
@@ -113,43 +114,66 @@ pub(super) async fn run(broker: Arc<Broker>) {
     }
 }
 
-async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId) -> bool {
-    let replicas = &broker.replicas;
-    let turn = match replicas.get(id) {
+async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId) {
+    let turn = match broker.replicas.get(id) {
         Some(old) => Some(old.disk_turn.clone().lock_owned().await),
         None => None,
-    };
-    let fault = replicas.host.failed.lock().get(&id).copied();
-    let Some(fault) = fault.filter(|_| !replicas.repaired.lock().contains(&id)) else {
-        return false;
     };
     let worker = broker.clone();
     let work = move || {
         let _turn = turn;
-        worker.replicas.mend(&image, id, fault).unwrap_or_else(|error| {
-            debug!("cannot repair {} yet: {error}", worker.replicas.dir_of(id).display());
-            if let Some(known) = worker.replicas.host.failed.lock().get_mut(&id) {
-                *known = Fault::of(&error).max(*known);
-            }
-            false
-        })
+        worker.replicas.try_repair(&image, id);
     };
-    broker.env.blocking(work).await
+    broker.env.blocking(work).await;
 }
 
 impl Replicas {
-    /// Blocks on the disk. Returns whether the log is now durable, and fit for service.
+    /// Blocks on the disk. A replica that is fit again is opened with the next image.
+    pub(super) fn try_repair(&self, image: &Image, id: PartitionId) {
+        // Under both locks, or a replica on its way back into service could pass for failed.
+        let repaired = self.repaired.lock();
+        let fault = self.host.failed.lock().get(&id).copied().filter(|_| !repaired.contains(&id));
+        drop(repaired);
+        match fault.map_or(Ok(false), |fault| self.mend(image, id, fault)) {
+            Ok(true) => {
+                self.repaired.lock().insert(id);
+                self.repair_done.notify_one();
+            }
+            Ok(false) => {}
+            Err(error) => {
+                debug!("cannot repair {} yet: {error}", self.dir_of(id).display());
+                if let Some(known) = self.host.failed.lock().get_mut(&id) {
+                    *known = Fault::of(&error).max(*known);
+                }
+            }
+        }
+    }
+
+    /// Returns whether the log is now durable, and fit for service.
     fn mend(&self, image: &Image, id: PartitionId, fault: Fault) -> Result<bool, LogError> {
         let (env, dir) = (&self.host.env, self.dir_of(id));
-        let config = log_config(&self.settings(image, id.topic), &self.host.config);
-        let (disk, now_ms) = (env.disk().clone(), env.unix_ms());
+        let (settings, now_ms) = (self.settings(image, id.topic), env.unix_ms());
+        let config = || log_config(&settings, &self.host.config);
+        let open = || Log::open(env.disk().clone(), &dir, config(), now_ms);
+        let salvage = || Log::salvage(env.disk().clone(), &dir, config(), now_ms);
         let is_other = |leader: NodeId| leader != self.node();
-        // Only what another replica can give back is ever cut off.
+        // Only what another replica can give back is cut off, unless the topic accepts a loss.
         let has_source = image.partition(id).and_then(|it| it.leader).is_some_and(is_other);
         let mut log = match fault {
             Fault::NewerFormat => return Ok(false),
-            Fault::Damaged if has_source => Log::salvage(disk, &dir, config, now_ms)?,
-            _ => Log::open(disk, &dir, config, now_ms)?,
+            Fault::Damaged if has_source => salvage()?,
+            Fault::Unreadable if has_source => match salvage() {
+                Err(error) if error.is_failed_read() => {
+                    error!("dropping a replica, to copy it anew from its leader: {error}");
+                    remove_dir(&**env.disk(), &dir);
+                    open()?
+                }
+                salvaged => salvaged?,
+            },
+            _ => match open() {
+                Err(LogError::Damaged { .. }) if settings.unclean_leader_election => salvage()?,
+                opened => opened?,
+            },
         };
         let high_watermark = log.stored_high_watermark();
         log.apply_retention(now_ms, high_watermark)?;

@@ -104,10 +104,14 @@ impl Partition {
     }
 
     /// A log that has not changed for a whole interval closes its files instead.
-    fn checkpoint_is_due(&self) -> bool {
+    pub(super) fn checkpoint_is_due(&self) -> bool {
         let (now, interval) = (self.host.env.now(), self.host.config.logs.checkpoint_interval);
         // A truncation may hold the lock for long, and the next round is soon enough.
         let Some(mut state) = self.state.try_lock() else { return false };
+        // Its repair may hold the disk for long, and all other logs would wait behind it.
+        if !state.is_in_service() {
+            return false;
+        }
         let age = now - state.checkpointed.at;
         if state.offsets() != state.checkpointed.offsets {
             return age >= state.settings.flush_interval.map_or(interval, |it| it.min(interval));

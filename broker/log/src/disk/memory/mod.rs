@@ -4,6 +4,7 @@ mod mount;
 mod node;
 
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -91,6 +92,11 @@ impl MemoryDisk {
     /// failed sync covered never become durable.
     pub fn set_error_rate(&self, share: f64) {
         self.0.lock().error_rate = share;
+    }
+
+    /// Fails every read of a file from now on, as bad sectors do.
+    pub fn spoil(&self, path: &Path) -> io::Result<()> {
+        self.0.lock().file(path).map(|file| file.lock().is_unreadable = true)
     }
 
     /// Limits the sum of all files' lengths.

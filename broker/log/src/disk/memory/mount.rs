@@ -98,13 +98,16 @@ impl Machine {
         let (name, parents) = names.split_last().ok_or(ErrorKind::InvalidInput)?;
         Ok((self.dir(parents)?, name))
     }
+
+    pub fn file(&self, path: &Path) -> io::Result<Shared<File>> {
+        let (dir, name) = self.entry(path)?;
+        as_file(child(&dir, name))
+    }
 }
 
 impl Disk for Mount {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
-        let machine = self.call()?;
-        let (dir, name) = machine.entry(path)?;
-        Ok(self.handle(as_file(child(&dir, name))?))
+        Ok(self.handle(self.call()?.file(path)?))
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
@@ -222,6 +225,9 @@ impl DiskFile for Handle {
     fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
         let _machine = self.mount.call()?;
         let file = self.file.lock();
+        if file.is_unreadable {
+            return Err(io::Error::other("injected bad sector"));
+        }
         let rest = usize::try_from(position).ok().and_then(|start| file.visible.get(start..));
         let bytes = rest.unwrap_or_default().get(..buffer.len());
         buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);

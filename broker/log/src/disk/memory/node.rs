@@ -98,6 +98,7 @@ impl FileChange {
 #[derive(Debug, Default)]
 pub(super) struct File {
     pub visible: Vec<u8>,
+    pub is_unreadable: bool,
     durable: Vec<u8>,
     unsynced: Vec<FileChange>,
 }

@@ -1,0 +1,132 @@
+//! One broker's replica on a disk in memory. The tests play the controller and the other brokers.
+
+mod following;
+mod leading;
+mod repairing;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_log::disk::MemoryDisk;
+use klamm_metadata::record::{PartitionRecord, TopicRecord, TopicSettingRecord};
+use klamm_metadata::{Image, Record};
+use klamm_wire::batch::{self, BatchBuilder, Compression};
+use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
+use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
+
+use super::{Appended, Fetcher, Partition, Replicas};
+use crate::Env;
+use crate::config::Config;
+use crate::data_dir::DataDir;
+
+const ID: PartitionId = PartitionId { topic: TopicId(Uuid([7; 16])), index: 0 };
+const ME: NodeId = NodeId(1);
+const OTHER: NodeId = NodeId(2);
+const IN_MY_RACK: Fetcher = Fetcher::Consumer { rack: Some("") };
+
+struct Stage {
+    disk: MemoryDisk,
+    replicas: Replicas,
+    image: Image,
+}
+
+impl Stage {
+    /// A partition on this broker and one other, which `leader` leads in epoch 0.
+    async fn led_by(leader: NodeId) -> Self {
+        let settings = [
+            ("node.id", "1"),
+            ("listeners", "PLAINTEXT://one:9092,CONTROLLER://one:9093"),
+            ("controller.listener.names", "CONTROLLER"),
+            ("controller.quorum.voters", "1@one:9093"),
+            ("log.dirs", "/data"),
+        ];
+        let settings = settings.into_iter().map(|(name, value)| (name.into(), value.into()));
+        let config = Arc::new(Config::from_settings(settings.collect()).unwrap());
+        let disk = MemoryDisk::new(0);
+        let env = Env::system_on(disk.mount()).unwrap();
+        let (dir, _) = DataDir::open(&env, &config).await.unwrap();
+        let replicas = Replicas::new(&env, config, &dir);
+        let mut stage = Self { disk, replicas, image: Image::default() };
+        stage.commit(&[TopicRecord { id: ID.topic, name: "t".into() }.into()]);
+        stage.elect(leader, &[ME, OTHER]);
+        stage
+    }
+
+    fn commit(&mut self, records: &[Record]) {
+        let previous = self.image.clone();
+        self.image.apply(records);
+        self.replicas.apply(&self.image, Some(&previous));
+    }
+
+    /// Starts the next leader epoch.
+    fn elect(&mut self, leader: NodeId, isr: &[NodeId]) {
+        let epoch = self.image.partition(ID).map_or(0, |it| it.leader_epoch.0 + 1);
+        let record = PartitionRecord {
+            id: ID,
+            replicas: vec![ME, OTHER],
+            isr: isr.to_vec(),
+            leader,
+            leader_epoch: LeaderEpoch(epoch),
+            partition_epoch: epoch,
+            ..PartitionRecord::default()
+        };
+        self.commit(&[record.into()]);
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        let (name, value) = (name.into(), Some(value.into()));
+        self.commit(&[TopicSettingRecord { topic: ID.topic, name, value }.into()]);
+    }
+
+    fn partition(&self) -> Arc<Partition> {
+        self.replicas.get(ID).unwrap()
+    }
+
+    fn segment(&self, base_offset: i64) -> PathBuf {
+        self.replicas.dir_of(ID).join(format!("{base_offset:020}.log"))
+    }
+
+    fn append(&self, batch: BatchBuilder) -> Appended {
+        let mut bytes = batch.build().unwrap().to_vec();
+        self.partition().append(LeaderEpoch::NONE, &mut bytes, true).unwrap()
+    }
+
+    /// The other broker fetches, with a log that ends at `offset` in `last_epoch`.
+    fn hear_fetch(&self, last_epoch: i32, offset: i64) {
+        let wanted = FetchPartition { last_fetched_epoch: LeaderEpoch(last_epoch), ..at(offset) };
+        self.partition().count_fetch(&wanted, OTHER, BrokerEpoch(1), &self.image).unwrap();
+    }
+
+    /// This broker fetches from the other, which answers with `data`.
+    async fn follow(&self, data: PartitionData) {
+        let partition = self.partition();
+        partition.take_fetched(&partition.next_fetch(OTHER).unwrap(), &data).await.unwrap();
+    }
+
+    /// The offsets that a consumer gets from the start.
+    fn consume(&self) -> Result<Vec<i64>, ErrorCode> {
+        let partition = self.partition();
+        let answer = partition.plan_fetch(&at(0), IN_MY_RACK, usize::MAX, true, &self.image)?;
+        let bytes = partition.read(&answer.plan.unwrap())?;
+        Ok(batch::batches(&bytes).map(|it| it.unwrap().header().base_offset).collect())
+    }
+}
+
+fn at(fetch_offset: i64) -> FetchPartition {
+    FetchPartition { fetch_offset, ..FetchPartition::default() }
+}
+
+/// Stamped far in the future, so that it never expires.
+fn record() -> BatchBuilder {
+    let mut builder = BatchBuilder::new(Compression::None);
+    builder.push(i64::MAX / 2, None, Some(b"value"), &[]);
+    builder
+}
+
+/// A leader's answer, with a batch for each of `offsets`.
+fn fetched(epoch: i32, offsets: std::ops::Range<i64>, high_watermark: i64) -> PartitionData {
+    let batch = |offset| record().base_offset(offset).leader_epoch(LeaderEpoch(epoch)).build();
+    let records: Bytes = offsets.flat_map(|offset| batch(offset).unwrap()).collect();
+    PartitionData { high_watermark, records: Some(records), ..PartitionData::default() }
+}

@@ -1,0 +1,82 @@
+use std::time::Duration;
+
+use super::*;
+
+impl Stage {
+    /// A leader with three committed and synced records.
+    async fn with_records() -> Self {
+        let stage = Self::led_by(ME).await;
+        for _ in 0..3 {
+            stage.append(record());
+        }
+        stage.hear_fetch(0, 3);
+        stage.partition().update(|state| state.log.sync(3)).unwrap();
+        stage
+    }
+
+    /// Returns where the log ends, if one more attempt has brought it back.
+    fn repair(&mut self) -> Option<i64> {
+        self.replicas.try_repair(&self.image, ID);
+        self.commit(&[]);
+        self.replicas.failed().is_empty().then(|| self.partition().status().log_end)
+    }
+}
+
+#[tokio::test]
+async fn a_read_that_fails_once_costs_no_record() {
+    let mut stage = Stage::with_records().await;
+    stage.disk.fail_after(0);
+    assert_eq!(stage.consume(), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+    stage.elect(OTHER, &[OTHER]);
+    assert_eq!(stage.repair(), Some(3));
+}
+
+#[tokio::test]
+async fn a_replica_on_bad_sectors_is_dropped_but_only_once_another_leads() {
+    let mut stage = Stage::with_records().await;
+    stage.disk.spoil(&stage.segment(0)).unwrap();
+    assert_eq!(stage.consume(), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+    stage.elect(NodeId::NONE, &[]);
+    assert_eq!([stage.repair(), stage.repair(), stage.repair()], [None; 3]);
+    stage.elect(OTHER, &[OTHER]);
+    assert_eq!(stage.repair(), Some(0));
+    stage.follow(fetched(0, 0..3, 3)).await;
+    assert_eq!(stage.partition().status().log_end, 3);
+}
+
+#[tokio::test]
+async fn the_only_copy_is_cut_at_its_damage_only_if_the_topic_accepts_a_loss() {
+    let mut stage = Stage::with_records().await;
+    let segment = stage.disk.mount().open(&stage.segment(0)).unwrap();
+    segment.set_len(segment.len().unwrap() - 1).unwrap();
+    stage.disk.fail_after(0);
+    assert_eq!(stage.consume(), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+    stage.elect(NodeId::NONE, &[]);
+    assert_eq!([stage.repair(), stage.repair()], [None; 2]);
+    stage.set("unclean.leader.election.enable", "true");
+    assert_eq!(stage.repair(), Some(2));
+}
+
+#[tokio::test]
+async fn a_late_failure_of_the_old_log_leaves_the_repaired_replica_in_service() {
+    let mut stage = Stage::with_records().await;
+    let old = stage.partition();
+    let slow = old.plan_fetch(&at(0), IN_MY_RACK, usize::MAX, true, &stage.image).unwrap();
+    stage.disk.fail_after(0);
+    assert!(stage.consume().is_err());
+    stage.elect(OTHER, &[OTHER]);
+    assert_eq!(stage.repair(), Some(3));
+    stage.disk.fail_after(0);
+    assert_eq!(old.read(&slow.plan.unwrap()), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+    assert_eq!(stage.replicas.failed(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_replica_does_not_hold_up_the_checkpoints_of_others() {
+    let stage = Stage::with_records().await;
+    tokio::time::advance(Duration::from_hours(1)).await;
+    assert!(stage.partition().checkpoint_is_due());
+    stage.disk.fail_after(0);
+    assert!(stage.consume().is_err());
+    assert!(!stage.partition().checkpoint_is_due());
+}
