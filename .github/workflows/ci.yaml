@@ -36,4 +36,6 @@ jobs:
           sudo apt-get install -y --no-install-recommends kcat default-jdk-headless python3-venv
       - name: Raise the inotify limits for a four-node kind cluster
         run: sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
+      - name: Let a test mount a small disk in a user namespace
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -39,6 +39,23 @@ async fn writes_survive_the_death_of_all_brokers_at_once() {
 }
 
 #[tokio::test]
+async fn a_dead_broker_is_replaced_without_waiting_for_its_session_to_end() {
+    let endless = Cluster::builder(3).steady().set("broker.session.timeout.ms", i32::MAX);
+    let cluster = endless.start().await;
+    let mut ledger = Ledger::start(&cluster).await;
+    for is_controller in [false, true] {
+        let controller = controller(&cluster).await.id();
+        let mut nodes = cluster.nodes().iter();
+        let node = nodes.find(|it| (it.id() == controller) == is_controller).unwrap();
+        node.kill();
+        ledger.advances().await;
+        node.start();
+        node.ready().await;
+    }
+    ledger.finish_and_verify(&cluster).await;
+}
+
+#[tokio::test]
 async fn a_stopping_broker_hands_over_first_and_later_leads_again() {
     let cluster =
         Cluster::builder(3).set("leader.imbalance.check.interval.seconds", 1).start().await;
