@@ -5,7 +5,7 @@ mod writer;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -15,6 +15,8 @@ use tokio::time::sleep;
 use crate::writer::{PARTITIONS, TOPIC, Tally, Writer};
 
 const WARM_UP: Duration = Duration::from_secs(1);
+/// librdkafka looks for timeouts this often, so the rounds strike at different points in between.
+const CLIENT_SCAN: Duration = Duration::from_secs(1);
 const OUTAGE: Duration = Duration::from_secs(5);
 
 #[derive(Parser)]
@@ -58,13 +60,25 @@ async fn main() -> Result<()> {
         };
         for &(target, is_controller) in targets {
             let mut rounds = Vec::new();
-            for _ in 0..options.rounds {
-                rounds.push(measure(&cluster, inflict(&cluster, fault, is_controller)).await?);
+            for round in 0..options.rounds {
+                let disturbance = async {
+                    sleep(CLIENT_SCAN * round / options.rounds).await;
+                    inflict(&cluster, fault, is_controller).await
+                };
+                rounds.push(measure(&cluster, disturbance).await?);
             }
             report(&format!("{fault:?}, {target}"), &rounds);
         }
     }
+    println!("\nWith no quorum, SIGTERM ends a broker in {:.1?}.", stop_alone(&cluster).await);
     Ok(())
+}
+
+async fn stop_alone(cluster: &Cluster) -> Duration {
+    cluster.nodes()[1..].iter().for_each(Node::kill);
+    let asked_at = Instant::now();
+    cluster.nodes()[0].stop().await;
+    asked_at.elapsed()
 }
 
 fn report(fault: &str, rounds: &[Tally]) {
