@@ -30,7 +30,7 @@ impl Quorum {
         };
         handled.unwrap_or_else(|reason| RaftReply {
             refusal: Some(reason.to_string()),
-            generation: generation.unwrap_or_default(),
+            generation,
             ..RaftReply::default()
         })
     }

@@ -85,7 +85,7 @@ klamm_wire::messages! {
     pub(crate) struct RaftReply [0..=0, flexible 0..] {
         refusal: Option<String>,
         /// With a refusal from the same cluster, the generation of the node that refuses.
-        generation: Generation,
+        generation: Option<Generation>,
         append: i8,
         vote: Vote,
         vote_granted: bool,

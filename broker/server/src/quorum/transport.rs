@@ -59,7 +59,9 @@ impl Link {
         let address = self.peers.address_of(self.member, &self.info);
         let reply = self.peer.call(&address, &request, limit).await;
         let reply = reply.map_err(|error| Unreachable::new(&error))?;
-        self.peers.heard_of(reply.generation);
+        if let Some(theirs) = reply.generation {
+            self.peers.heard_of(theirs);
+        }
         match &reply.refusal {
             Some(reason) => Err(Unreachable::from_string(format!("{address} refused: {reason}"))),
             None => Ok(reply),

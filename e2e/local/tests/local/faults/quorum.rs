@@ -7,6 +7,8 @@ use klamm_wire::NodeId;
 use super::controller;
 use super::ledger::Ledger;
 
+const RIVAL: &str = "the quorum was formed twice";
+
 fn ids(members: &[QuorumMember]) -> Vec<i32> {
     members.iter().map(|member| member.id.0).collect()
 }
@@ -35,6 +37,7 @@ async fn no_cluster_forms_until_every_first_voter_is_there() {
     cluster.nodes()[2].start();
     cluster.ready().await;
     until_members(&cluster, &[1, 2, 3], &[]).await;
+    assert!(cluster.nodes().iter().all(|node| !node.log().contains(RIVAL)));
 }
 
 #[tokio::test]
@@ -161,7 +164,7 @@ async fn a_survivor_keeps_out_of_a_cluster_that_was_formed_anew_under_its_id() {
     voter.wipe();
     voter.start();
     voter.ready().await;
-    until_logged(survivor, "the quorum was formed twice").await;
+    until_logged(survivor, RIVAL).await;
     assert_eq!(voter.admin().describe_cluster().await.unwrap().brokers.len(), 1);
 }
 
