@@ -15,17 +15,25 @@ pub fn start_marked(node: &Node) {
     node.start_under(Program::new("setpriv").args(arguments));
 }
 
+/// Marks each connection with the group that opens it. A packet's own group will not do: what a
+/// closed socket sends again has none, so an old heartbeat would get through.
+pub fn track(nodes: &[Node]) -> Result<()> {
+    nft("add table ip track; add chain ip track out { type filter hook output priority 0; }")?;
+    nodes.iter().map(group).try_for_each(|group| {
+        nft(&format!("add rule ip track out ct state new meta skgid {group} ct mark set {group}"))
+    })
+}
+
 pub fn cut_off(node: &Node) -> Result<()> {
     let ports = node.controller_address().into_iter().chain([node.address()]);
     let ports = ports.map(|address| address.port().to_string()).collect::<Vec<_>>().join(", ");
     // Dropped on arrival, so that the sender learns nothing, as on a dead link.
     nft(&format!(
         "add table ip cut; \
-         add chain ip cut out {{ type filter hook output priority 0; }}; \
          add chain ip cut in {{ type filter hook input priority 0; }}; \
-         add rule ip cut out meta skgid {} meta mark set 1; \
-         add rule ip cut in meta mark 1 drop; \
-         add rule ip cut in tcp dport {{ {ports} }} drop",
+         add rule ip cut in ct mark {} drop; \
+         add rule ip cut in tcp dport {{ {ports} }} drop; \
+         add rule ip cut in tcp sport {{ {ports} }} drop",
         group(node)
     ))
 }

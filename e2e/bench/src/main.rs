@@ -43,6 +43,7 @@ async fn main() -> Result<()> {
     let options = Options::parse();
     let faults = if options.faults.is_empty() { Fault::value_variants() } else { &options.faults };
     let cluster = Cluster::builder(3).build();
+    firewall::track(cluster.nodes())?;
     cluster.nodes().iter().for_each(firewall::start_marked);
     cluster.ready().await;
     cluster.create_topic(TOPIC, PARTITIONS, &[]).await;
