@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use klamm_wire::{ErrorCode, LeaderEpoch, ProducerId};
+use rustix::io::Errno;
 
 use crate::sealed::UnsealError;
 
@@ -58,13 +59,22 @@ pub enum Flaw {
     Epoch(LeaderEpoch),
 }
 
-/// The `action` of a read.
+// The actions that only read.
 pub(crate) const READ: &str = "read";
+pub(crate) const OPEN: &str = "open";
+pub(crate) const LIST: &str = "list";
 
 impl LogError {
-    /// Whether the disk would not give back the bytes of an open file.
+    /// Whether the disk would not give back a file's bytes, its inode or the directory.
     pub fn is_failed_read(&self) -> bool {
-        matches!(self, Self::Io { action: READ, .. })
+        match self {
+            Self::Io { action: READ, .. } => true,
+            // Running out of descriptors or of rights says nothing about the disk.
+            Self::Io { action: OPEN | LIST, error, .. } => {
+                matches!(Errno::from_io_error(error), Some(Errno::IO | Errno::BADMSG))
+            }
+            _ => false,
+        }
     }
 
     pub fn code(&self) -> ErrorCode {
@@ -102,6 +112,26 @@ pub(crate) fn damage_or_refusal<T>(
         Err(UnsealError::Checksum) => Ok(Err(Flaw::Checksum)),
         Err(UnsealError::NewerVersion { found, newest_known }) => {
             Err(LogError::NewerVersion { path: path.to_owned(), found, newest_known })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_disks_own_refusal_is_a_failed_read() {
+        for (action, errno, expected) in [
+            (READ, Errno::IO, true),
+            (OPEN, Errno::IO, true),
+            (LIST, Errno::BADMSG, true),
+            (OPEN, Errno::MFILE, false),
+            (LIST, Errno::ACCESS, false),
+            ("write", Errno::IO, false),
+        ] {
+            let error = LogError::Io { action, path: "x".into(), error: errno.into() };
+            assert_eq!(error.is_failed_read(), expected, "{error}");
         }
     }
 }

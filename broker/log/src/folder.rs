@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 
 use crate::disk::{self, Disk, DiskFile};
-use crate::error::{LogError, READ, Result};
+use crate::error::{LIST, LogError, OPEN, READ, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Name {
@@ -83,14 +83,14 @@ impl Folder {
     }
 
     pub fn list(&self) -> Result<Listing> {
-        let entries = self.disk.list(&self.dir).map_err(failed("list", &self.dir))?;
+        let entries = self.disk.list(&self.dir).map_err(failed(LIST, &self.dir))?;
         let files = entries.iter().filter(|entry| !entry.is_dir);
         Ok(files.filter_map(|file| Some((Name::parse(&file.name)?, file.len))).collect())
     }
 
     pub fn open(&self, name: Name) -> Result<File> {
         let path = self.path(name);
-        let handle = self.disk.open(&path).map_err(failed("open", &path))?;
+        let handle = self.disk.open(&path).map_err(failed(OPEN, &path))?;
         Ok(File { handle, path: path.into() })
     }
 

@@ -113,6 +113,15 @@ impl Log {
         self.folder.check_usable().is_err()
     }
 
+    /// Whether every segment is still in the directory at its full length. Blocks on the disk.
+    pub fn has_its_files(&self) -> bool {
+        self.folder.list().is_ok_and(|files| {
+            self.segments.iter().all(|Segment { summary, .. }| {
+                files.get(&summary.name()).is_some_and(|&len| len >= summary.end.position)
+            })
+        })
+    }
+
     /// Closes files and frees index memory. The next append or read opens what it needs.
     ///
     /// A file with unsynced data stays open, since the kernel may forget a write error on a file

@@ -149,6 +149,16 @@ impl Replicas {
         }
     }
 
+    /// Whether no election could prefer this replica, once emptied, to one that merely lags.
+    /// It takes the newest image, since a salvage may have run for long.
+    fn can_do_without(&self, id: PartitionId) -> bool {
+        let image = self.applied_image();
+        image.partition(id).is_some_and(|it| {
+            let wanted = image.min_isr(id).min(it.replicas.len().saturating_sub(1));
+            it.leader.is_some() && !it.isr.contains(&self.node()) && it.isr.len() >= wanted
+        })
+    }
+
     /// Returns whether the log is now durable, and fit for service.
     fn mend(&self, image: &Image, id: PartitionId, fault: Fault) -> Result<bool, LogError> {
         let (env, dir) = (&self.host.env, self.dir_of(id));
@@ -163,7 +173,7 @@ impl Replicas {
             Fault::NewerFormat => return Ok(false),
             Fault::Damaged if has_source => salvage()?,
             Fault::Unreadable if has_source => match salvage() {
-                Err(error) if error.is_failed_read() => {
+                Err(error) if error.is_failed_read() && self.can_do_without(id) => {
                     error!("dropping a replica, to copy it anew from its leader: {error}");
                     remove_dir(&**env.disk(), &dir);
                     open()?

@@ -78,8 +78,11 @@ impl Replicas {
             partition.stand_by();
             partition.checkpoint().await;
         };
-        stream::iter(self.all()).for_each_concurrent(SYNCS_AT_SHUTDOWN, close).await;
-        self.failed().is_empty()
+        let all = self.all();
+        stream::iter(all.clone()).for_each_concurrent(SYNCS_AT_SHUTDOWN, close).await;
+        // A log with nothing to sync has not noticed if its files were removed.
+        let check = move || all.iter().all(|it| it.state.lock().log.has_its_files());
+        self.failed().is_empty() && self.host.env.blocking(check).await
     }
 }
 
@@ -132,8 +135,10 @@ impl Partition {
         .await;
     }
 
+    /// Never for a failed replica, whose repair would hold up all that is fetched with it.
     pub(super) fn flush_is_due(&self) -> bool {
-        self.state.lock().flush_is_due()
+        let state = self.state.lock();
+        state.is_in_service() && state.flush_is_due()
     }
 
     pub(super) async fn flush(self: &Arc<Self>) {

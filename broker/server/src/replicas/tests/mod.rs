@@ -23,6 +23,7 @@ use crate::data_dir::DataDir;
 const ID: PartitionId = PartitionId { topic: TopicId(Uuid([7; 16])), index: 0 };
 const ME: NodeId = NodeId(1);
 const OTHER: NodeId = NodeId(2);
+const THIRD: NodeId = NodeId(3);
 const IN_MY_RACK: Fetcher = Fetcher::Consumer { rack: Some("") };
 
 struct Stage {
@@ -32,7 +33,7 @@ struct Stage {
 }
 
 impl Stage {
-    /// A partition on this broker and one other, which `leader` leads in epoch 0.
+    /// A partition on this broker, one other, and a third that lags, which `leader` leads in epoch 0.
     async fn led_by(leader: NodeId) -> Self {
         let settings = [
             ("node.id", "1"),
@@ -57,6 +58,7 @@ impl Stage {
         let previous = self.image.clone();
         self.image.apply(records);
         self.replicas.apply(&self.image, Some(&previous));
+        self.replicas.applied.send_replace(Arc::new(self.image.clone()));
     }
 
     /// Starts the next leader epoch.
@@ -64,7 +66,7 @@ impl Stage {
         let epoch = self.image.partition(ID).map_or(0, |it| it.leader_epoch.0 + 1);
         let record = PartitionRecord {
             id: ID,
-            replicas: vec![ME, OTHER],
+            replicas: vec![ME, OTHER, THIRD],
             isr: isr.to_vec(),
             leader,
             leader_epoch: LeaderEpoch(epoch),

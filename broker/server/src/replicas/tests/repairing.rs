@@ -32,13 +32,16 @@ async fn a_read_that_fails_once_costs_no_record() {
 }
 
 #[tokio::test]
-async fn a_replica_on_bad_sectors_is_dropped_but_only_once_another_leads() {
+async fn a_replica_on_bad_sectors_is_dropped_but_only_once_enough_others_are_in_sync() {
     let mut stage = Stage::with_records().await;
     stage.disk.spoil(&stage.segment(0)).unwrap();
     assert_eq!(stage.consume(), Err(ErrorCode::KAFKA_STORAGE_ERROR));
     stage.elect(NodeId::NONE, &[]);
     assert_eq!([stage.repair(), stage.repair(), stage.repair()], [None; 3]);
+    stage.set("min.insync.replicas", "2");
     stage.elect(OTHER, &[OTHER]);
+    assert_eq!(stage.repair(), None);
+    stage.elect(OTHER, &[OTHER, THIRD]);
     assert_eq!(stage.repair(), Some(0));
     stage.follow(fetched(0, 0..3, 3)).await;
     assert_eq!(stage.partition().status().log_end, 3);
@@ -79,4 +82,23 @@ async fn a_failed_replica_does_not_hold_up_the_checkpoints_of_others() {
     stage.disk.fail_after(0);
     assert!(stage.consume().is_err());
     assert!(!stage.partition().checkpoint_is_due());
+}
+
+#[tokio::test]
+async fn a_failed_replica_does_not_hold_up_the_fetches_of_others() {
+    let mut stage = Stage::led_by(OTHER).await;
+    stage.set("flush.messages", "1");
+    stage.follow(fetched(0, 0..1, 1)).await;
+    assert!(stage.partition().flush_is_due());
+    stage.disk.fail_after(0);
+    assert!(stage.consume().is_err());
+    assert!(!stage.partition().flush_is_due());
+}
+
+#[tokio::test]
+async fn a_stop_is_not_clean_if_a_log_was_removed_under_the_broker() {
+    let stage = Stage::with_records().await;
+    assert!(stage.replicas.close().await);
+    stage.disk.mount().remove_dir(&stage.replicas.dir_of(ID)).unwrap();
+    assert!(!stage.replicas.close().await);
 }

@@ -98,9 +98,10 @@ async fn a_leader_whose_disk_fills_gives_way_and_returns_whole_once_there_is_roo
     start_on_a_small_disk(small);
     cluster.nodes()[1..].iter().for_each(Node::start);
     cluster.ready().await;
-    let filler = "x".repeat(500_000);
+    // Far less than the 5% of the disk between where writes stop and where replicas return.
+    let filler = "x".repeat(100_000);
     let mut ballast = Partition::create(&cluster, "ballast", &[]).await;
-    for _ in 0..10 {
+    for _ in 0..50 {
         ballast.append(batch(&[&filler])).await;
     }
     let topic = cluster.create_topic("t", 3, &[]).await;
@@ -116,7 +117,7 @@ async fn a_leader_whose_disk_fills_gives_way_and_returns_whole_once_there_is_roo
 
     let (mut partition, mut acknowledged) = (led_by_small(true).await, Vec::new());
     let refusal = loop {
-        assert!(acknowledged.len() < 16, "more was written than the disk holds");
+        assert!(acknowledged.len() < 84, "more was written than the disk holds");
         let value = format!("{}{filler}", acknowledged.len());
         match partition.produce(batch(&[&value])).await.error_code {
             ErrorCode::NONE => acknowledged.push(value),
@@ -127,6 +128,7 @@ async fn a_leader_whose_disk_fills_gives_way_and_returns_whole_once_there_is_roo
     led_by_small(false).await.append(batch(&["while it was full"])).await;
     acknowledged.push("while it was full".to_owned());
 
+    assert_eq!(small.gauge("klamm_failed_replicas").await, Some(1));
     admin.delete_topic(ballast.topic_id).await.unwrap();
     let served = values(&led_by_small(true).await.fetch(0).await);
     assert!(served == acknowledged, "the records differ");
