@@ -14,6 +14,7 @@ mod topic_lifecycle;
 /// Left out by `make e2e`, and run by `make e2e-full`.
 mod extended {
     mod crds_outlive_the_chart;
+    mod disks_lost;
     mod leader_election;
     mod node_lost;
     mod operator_restarted;

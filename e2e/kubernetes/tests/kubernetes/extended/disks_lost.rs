@@ -1,0 +1,110 @@
+//! The steps of docs/recovery.md bring a cluster back from one lost disk, and from two of three.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use klamm_crds::KafkaCluster;
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::harness::{
+    KafkaClient, Namespace, chart, chart_scenario,
+    command::kubectl,
+    eventually,
+    manifest::{self, CLUSTER},
+};
+
+const MANUAL: &str = include_str!("../../../../../docs/recovery.md");
+const BROKERS: &str = "--selector=klamm.dev/cluster=main";
+const TOPIC: &str = "notes";
+
+fn claim(pod: &Pod) -> String {
+    format!("data-{}", pod.name_any())
+}
+
+async fn scale_operator(replicas: &str) -> Result<()> {
+    let scale = ["scale", "deployment", chart::OPERATOR, "--replicas", replicas];
+    kubectl(&scale).args(&["--namespace", chart::NAMESPACE]).run().await.map(drop)
+}
+
+async fn stop_everything(namespace: &Namespace) -> Result<()> {
+    scale_operator("0").await?;
+    eventually("no operator runs", async || {
+        ensure!(chart::operator_pods().await?.is_empty());
+        Ok(())
+    })
+    .await?;
+    namespace.kubectl(&["scale", "statefulset", BROKERS, "--replicas", "0"]).run().await?;
+    eventually("no broker runs", async || {
+        ensure!(namespace.of_the_cluster::<Pod>().await?.is_empty());
+        Ok(())
+    })
+    .await
+}
+
+/// Runs the manual's pod on a broker's claim, and returns its log.
+async fn recover(namespace: &Namespace, broker: &Pod, flags: &str) -> Result<String> {
+    let example = MANUAL.split("```").find_map(|block| block.strip_prefix("yaml"));
+    let image = broker.spec.as_ref().and_then(|spec| spec.containers[0].image.as_deref());
+    let name = broker.name_any();
+    let (_, node_id) = name.rsplit_once('-').context("a broker's ordinal is its node id")?;
+    let manifest = (example.context("the manual has no pod")?)
+        .replace("localhost/klamm-broker:dev", image.context("no image")?)
+        .replace("data-main-zone-c-2000", &claim(broker))
+        .replace("node.id=2000", &format!("node.id={node_id}{flags}"));
+    namespace.kubectl(&["apply", "-f", "-"]).run_with_input(&manifest).await?;
+    eventually("the recovery has succeeded", async || {
+        let status = namespace.api::<Pod>().get("recover").await?.status.context("no status")?;
+        ensure!(status.phase.as_deref() == Some("Succeeded"), "{status:?}");
+        Ok(())
+    })
+    .await?;
+    let log = namespace.kubectl(&["logs", "recover"]).run().await?;
+    namespace.remove::<Pod>("recover").await?;
+    Ok(log)
+}
+
+/// Waits for a successor of each of `replaced`, on whole ISRs.
+async fn until_whole(
+    namespace: &Namespace,
+    client: &KafkaClient<'_>,
+    replaced: &[Pod],
+) -> Result<()> {
+    for old in replaced {
+        ensure!(namespace.pod_ready(&old.name_any()).await?.uid() != old.uid());
+    }
+    namespace.ready::<KafkaCluster>(CLUSTER).await?;
+    client.in_sync(TOPIC).await.map(drop)
+}
+
+#[tokio::test]
+async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
+    chart_scenario("disks-lost", async |namespace| {
+        chart::install(&[]).await?;
+        namespace.apply(manifest::cluster(json!({"replicas": 3}))).await?;
+        namespace.ready::<KafkaCluster>(CLUSTER).await?;
+        let client = KafkaClient::start(namespace, CLUSTER).await?;
+        client.create_topic(TOPIC, 3).await?;
+        client.produce(TOPIC, 0..3000).await?;
+        client.consume("readers", TOPIC, 0..3000).await?;
+        let (id, pods) = (client.describe().await?.id, namespace.of_the_cluster::<Pod>().await?);
+        let [first, second, third] = &pods[..] else { anyhow::bail!("{} brokers", pods.len()) };
+
+        namespace.kubectl(&["delete", "pvc", &claim(third), "--wait=false"]).run().await?;
+        namespace.kubectl(&["delete", "pod", &third.name_any()]).run().await?;
+        until_whole(namespace, &client, &pods[2..]).await?;
+
+        // From here on, all that survives is what the replacement has copied.
+        stop_everything(namespace).await?;
+        assert!(recover(namespace, third, "").await?.contains(&id));
+        assert!(recover(namespace, third, ", --execute").await?.contains("the only voter"));
+        namespace.kubectl(&["delete", "pvc", &claim(first), &claim(second)]).run().await?;
+        scale_operator("1").await?;
+        until_whole(namespace, &client, &pods).await?;
+
+        assert_eq!(client.describe().await?.id, id);
+        assert_eq!(client.committed("readers", TOPIC).await?, [Some(1000); 3]);
+        client.produce(TOPIC, 3000..6000).await?;
+        client.consume("newcomers", TOPIC, 0..6000).await.map(drop)
+    })
+    .await
+}
