@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_log::LogError;
 use klamm_replication::{EpochEnd, follower_high_watermark, truncation_point};
+use klamm_wire::batch::BatchHeader;
 use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
 use klamm_wire::{ErrorCode, NodeId};
 use tracing::{info, warn};
@@ -56,7 +57,10 @@ impl Partition {
                     (data.diverging_epoch.epoch, data.diverging_epoch.end_offset);
                 Cut::Diverged(EpochEnd { epoch, end_offset })
             }
-            ErrorCode::NONE => return Ok(self.change_log(asked, |state| self.extend(state, data))?),
+            ErrorCode::NONE => match self.contradicted_epoch(asked, data) {
+                Some(on_leader) => Cut::Diverged(on_leader),
+                None => return Ok(self.change_log(asked, |state| self.extend(state, data))?),
+            },
             ErrorCode::OFFSET_OUT_OF_RANGE if asked.fetch_offset < data.log_start_offset => {
                 Cut::RestartAt(
                     data.log_start_offset,
@@ -75,6 +79,16 @@ impl Partition {
             partition.change_log(&asked, |state| partition.cut(state, cut))
         };
         Ok(self.host.env.blocking(work).await?)
+    }
+
+    /// The leader goes on in an older epoch than this log ends in. No CRC covers a batch's epoch,
+    /// so recovery may have taken a damaged one for a new one. A replica in the ISR is counted on
+    /// for its records, and lags out of it first.
+    fn contradicted_epoch(&self, asked: &FetchPartition, data: &PartitionData) -> Option<EpochEnd> {
+        let epoch = BatchHeader::parse(data.records.as_ref()?).ok()?.leader_epoch;
+        let is_contradicted = epoch < asked.last_fetched_epoch
+            && matches!(self.state.lock().role, Role::Follower { is_in_isr: false, .. });
+        is_contradicted.then_some(EpochEnd { epoch, end_offset: asked.fetch_offset })
     }
 
     /// Drops an answer that was asked for in another epoch or at another offset (KAFKA-18991).

@@ -33,3 +33,20 @@ async fn a_follower_serves_up_to_its_own_high_watermark_and_only_while_in_the_is
     stage.elect(OTHER, &[OTHER]);
     assert_eq!(stage.consume(), Err(ErrorCode::NOT_LEADER_OR_FOLLOWER));
 }
+
+#[tokio::test]
+async fn a_follower_out_of_sync_drops_a_tail_whose_epoch_the_leader_contradicts() {
+    let mut stage = Stage::led_by(OTHER).await;
+    stage.follow(fetched(0, 0..1, 0)).await;
+    stage.elect(OTHER, &[ME, OTHER]);
+    stage.follow(fetched(1, 1..2, 0)).await;
+    let partition = stage.partition();
+    let asked = partition.next_fetch(OTHER).unwrap();
+    assert!(partition.take_fetched(&asked, &fetched(0, 2..3, 0)).await.is_err());
+    assert_eq!(partition.status().log_end, 2);
+
+    stage.elect(OTHER, &[OTHER]);
+    stage.follow(fetched(0, 2..3, 0)).await;
+    stage.follow(fetched(0, 1..3, 0)).await;
+    assert_eq!(partition.status().log_end, 3);
+}
