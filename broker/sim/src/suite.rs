@@ -10,8 +10,11 @@ use crate::run::{Outcome, run};
 const REGRESSIONS: &[(u64, &str)] = &[
     (97, "the metadata log built on a frame whose sync had failed"),
     (174, "a follower that started at its leader's start stored a retry twice"),
+    (202, "an election after a blackout waited for ever for a damaged log"),
+    (208, "an election after a blackout waited for ever for a damaged log"),
     (312, "the metadata log built on a frame whose sync had failed"),
     (369, "a snapshot sent to a silent member held up its metadata for a minute"),
+    (1164, "a follower that had recovered a damaged leader epoch never caught up"),
     (2859, "the simulated producer went back to a deposed leader"),
 ];
 const FIXED_SEEDS: Range<u64> = 0..300;

@@ -34,15 +34,24 @@ impl LogEnds {
     }
 
     /// The replica to elect, once every last-known replica has reported and a best one can serve.
+    ///
+    /// A damaged log is repaired only from a leader, so the others go on without it, unless they
+    /// lack what it knew to be committed.
     pub fn best(&self, image: &Image, id: PartitionId) -> Option<NodeId> {
-        let mut logs = Vec::new();
-        for &node in &image.partition(id)?.last_known {
+        let (partition, mut logs, mut committed) = (image.partition(id)?, Vec::new(), 0);
+        for &node in &partition.last_known {
             let broker = image.broker(node)?;
             let reports = self.by_node.get(&node).filter(|r| r.epoch == broker.epoch)?;
             let end = reports.ends.get(&id).filter(|end| is_awaited(image, broker, end))?;
-            logs.push((broker, (end.last_epoch, end.end_offset)));
+            match end.is_damaged {
+                // The others may all be empty replacements, and its high watermark may be lost too.
+                true if partition.is_unled_since_recovery => return None,
+                true => committed = committed.max(end.end_offset),
+                false => logs.push((broker, (end.last_epoch, end.end_offset))),
+            }
         }
-        let highest = logs.iter().map(|(_, end)| *end).max()?;
+        let highest =
+            logs.iter().map(|(_, end)| *end).max().filter(|(_, end)| *end >= committed)?;
         let winner = logs.iter().find(|(broker, end)| *end == highest && broker.can_serve(id))?;
         Some(winner.0.id)
     }
@@ -55,6 +64,6 @@ fn is_awaited(image: &Image, broker: &Broker, end: &LogEnd) -> bool {
         partition.awaits_log_ends()
             && partition.leader_epoch == end.leader_epoch
             && partition.last_known.contains(&broker.id)
-            && !broker.failed_partitions.contains(&end.id)
+            && broker.failed_partitions.contains(&end.id) == end.is_damaged
     })
 }

@@ -201,7 +201,15 @@ impl Cluster {
 
     pub fn report(&mut self, node: i32, id: PartitionId, last_epoch: i32, end_offset: i64) {
         let leader_epoch = self.partition(id).leader_epoch;
-        let end = LogEnd { id, leader_epoch, last_epoch: LeaderEpoch(last_epoch), end_offset };
+        let last_epoch = LeaderEpoch(last_epoch);
+        let end = LogEnd { id, leader_epoch, last_epoch, end_offset, is_damaged: false };
+        self.call(&BrokerHeartbeatRequest { log_ends: vec![end], ..self.beat(node) });
+    }
+
+    pub fn report_damage(&mut self, node: i32, id: PartitionId, end_offset: i64) {
+        self.fail_replica(node, id);
+        let leader_epoch = self.partition(id).leader_epoch;
+        let end = LogEnd { id, leader_epoch, end_offset, is_damaged: true, ..LogEnd::default() };
         self.call(&BrokerHeartbeatRequest { log_ends: vec![end], ..self.beat(node) });
     }
 

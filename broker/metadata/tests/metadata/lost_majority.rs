@@ -79,11 +79,15 @@ fn a_topic_that_allows_unclean_elections_does_not_elect_an_empty_replacement() {
     cluster.fail_replica(2, id);
     cluster.repair_replicas(2);
     assert_eq!(cluster.state(id), WAITING);
-    for node in [1, 2] {
-        cluster.report(node, id, -1, 0);
-    }
+    cluster.report(1, id, -1, 0);
+    cluster.report(2, id, -1, 0);
     cluster.restart(3, After::Wipe);
-    cluster.report(3, id, 0, 100);
+    cluster.report_damage(3, id, 0);
+    assert_eq!(cluster.state(id), WAITING);
+    cluster.repair_replicas(3);
+    for (node, last_epoch, end) in [(1, -1, 0), (2, -1, 0), (3, 0, 100)] {
+        cluster.report(node, id, last_epoch, end);
+    }
     assert_eq!(cluster.state(id), "leader 3, isr [3]");
 
     cluster.fence(&[3]);

@@ -37,6 +37,27 @@ fn the_highest_epoch_and_then_the_highest_offset_wins_once_all_have_reported() {
 }
 
 #[test]
+fn a_damaged_log_is_passed_over_if_another_has_all_that_it_knew_to_be_committed() {
+    for (intact_end, state) in [(80, "leader 3, isr [3], last known [2]"), (79, WAITING)] {
+        let (mut cluster, id) = after_power_loss();
+        cluster.report(3, id, 0, intact_end);
+        cluster.fail_replica(2, id);
+        assert_eq!(cluster.state(id), WAITING, "a failure may pass");
+        cluster.report_damage(2, id, 80);
+        assert_eq!(cluster.state(id), state);
+    }
+}
+
+#[test]
+fn logs_that_are_all_damaged_elect_nobody() {
+    let (mut cluster, id) = after_power_loss();
+    cluster.report(1, id, 0, 100);
+    cluster.report_damage(2, id, 0);
+    cluster.report_damage(3, id, 0);
+    assert_eq!(cluster.state(id), WAITING);
+}
+
+#[test]
 fn a_report_does_not_outlive_its_registration() {
     let (mut cluster, id) = after_power_loss();
     cluster.report(2, id, 0, 100);
@@ -51,7 +72,8 @@ fn a_report_does_not_outlive_its_registration() {
 fn a_report_from_an_older_leader_epoch_does_not_count() {
     let (mut cluster, id) = after_power_loss();
     let leader_epoch = LeaderEpoch(cluster.partition(id).leader_epoch.0 - 1);
-    let old = LogEnd { id, leader_epoch, last_epoch: LeaderEpoch(0), end_offset: 5 };
+    let old =
+        LogEnd { id, leader_epoch, last_epoch: LeaderEpoch(0), end_offset: 5, is_damaged: false };
     cluster.report(3, id, 0, 90);
     cluster.call(&BrokerHeartbeatRequest { log_ends: vec![old], ..cluster.beat(2) });
     assert_eq!(cluster.state(id), WAITING);

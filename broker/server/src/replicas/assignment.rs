@@ -165,6 +165,7 @@ impl Replicas {
     }
 
     fn retire(&self, id: PartitionId) -> Option<Arc<Partition>> {
+        self.damaged.lock().remove(&id);
         let partition = self.partitions.write().remove(&id)?;
         partition.update(|state| state.role = Role::Removed);
         Some(partition)

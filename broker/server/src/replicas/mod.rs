@@ -47,6 +47,8 @@ pub(crate) struct Replicas {
     /// Failed replicas whose logs are fit to be opened again.
     repaired: Mutex<BTreeSet<PartitionId>>,
     repair_done: Notify,
+    /// Failed replicas that a repair has found damaged, with the high watermarks that they stored.
+    damaged: Mutex<BTreeMap<PartitionId, i64>>,
 }
 
 /// What all the partitions of a broker share.
@@ -82,6 +84,7 @@ impl Replicas {
             log_ends: Mutex::default(),
             repaired: Mutex::default(),
             repair_done: Notify::new(),
+            damaged: Mutex::default(),
         }
     }
 
@@ -130,7 +133,12 @@ impl Replicas {
 
     /// The ends of the logs that the controller has to compare before it can elect a leader.
     pub fn log_ends(&self) -> Vec<LogEnd> {
-        self.log_ends.lock().values().cloned().collect()
+        let (image, damaged) = (self.applied_image(), self.damaged.lock().clone());
+        let damaged = damaged.into_iter().filter_map(|(id, end_offset)| {
+            let leader_epoch = image.partition(id).filter(|it| it.awaits_log_ends())?.leader_epoch;
+            Some(LogEnd { id, leader_epoch, end_offset, is_damaged: true, ..LogEnd::default() })
+        });
+        self.log_ends.lock().values().cloned().chain(damaged).collect()
     }
 
     pub async fn news_for_controller(&self) {

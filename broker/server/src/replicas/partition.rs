@@ -182,6 +182,7 @@ impl Partition {
             leader_epoch: state.leader_epoch,
             last_epoch: state.last_epoch(),
             end_offset: state.log.end_offset(),
+            is_damaged: false,
         })
     }
 }

@@ -142,10 +142,19 @@ impl Replicas {
             Ok(false) => {}
             Err(error) => {
                 debug!("cannot repair {} yet: {error}", self.dir_of(id).display());
-                if let Some(known) = self.host.failed.lock().get_mut(&id) {
-                    *known = Fault::of(&error).max(*known);
-                }
+                self.note_failed_repair(id, Fault::of(&error));
             }
+        }
+    }
+
+    /// An election that waits for a damaged log has to hear that no end will be reported.
+    fn note_failed_repair(&self, id: PartitionId, fault: Fault) {
+        let disk = self.host.env.disk().clone();
+        let high_watermark = matches!(fault, Fault::Damaged | Fault::Unreadable)
+            .then(|| Log::high_watermark_in(disk, self.dir_of(id)).unwrap_or(0));
+        if let Some(known) = self.host.failed.lock().get_mut(&id) {
+            *known = fault.max(*known);
+            self.damaged.lock().extend(high_watermark.map(|it| (id, it)));
         }
     }
 

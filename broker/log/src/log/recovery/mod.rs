@@ -116,6 +116,13 @@ impl Log {
         Ok(log)
     }
 
+    /// The high watermark in the checkpoint of a log that need not open, if that can be read.
+    pub fn high_watermark_in(disk: Arc<dyn Disk>, dir: impl Into<PathBuf>) -> Option<i64> {
+        let folder = Folder::create(disk, dir.into()).ok()?;
+        let len = *folder.list().ok()?.get(&Name::Checkpoint)?;
+        Some(Checkpoint::read(&folder, Name::Checkpoint, len).ok()?.ok()?.offsets.high_watermark)
+    }
+
     pub fn recovery(&self) -> &Recovery {
         &self.recovery
     }

@@ -14,6 +14,11 @@ impl Stage {
         stage
     }
 
+    /// Whether it is damaged, and its offset, for each log end that a heartbeat would carry.
+    fn reports(&self) -> Vec<(bool, i64)> {
+        self.replicas.log_ends().iter().map(|it| (it.is_damaged, it.end_offset)).collect()
+    }
+
     /// Returns where the log ends, if one more attempt has brought it back.
     fn repair(&mut self) -> Option<i64> {
         self.replicas.try_repair(&self.image, ID);
@@ -55,9 +60,12 @@ async fn the_only_copy_is_cut_at_its_damage_only_if_the_topic_accepts_a_loss() {
     stage.disk.fail_after(0);
     assert_eq!(stage.consume(), Err(ErrorCode::KAFKA_STORAGE_ERROR));
     stage.elect(NodeId::NONE, &[]);
+    assert_eq!(stage.reports(), []);
     assert_eq!([stage.repair(), stage.repair()], [None; 2]);
+    assert_eq!(stage.reports(), [(true, 3)]);
     stage.set("unclean.leader.election.enable", "true");
     assert_eq!(stage.repair(), Some(2));
+    assert_eq!(stage.reports(), [(false, 2)]);
 }
 
 #[tokio::test]
