@@ -17,6 +17,7 @@ use crate::controller::{ControllerClient, ControllerError};
 use crate::error::Error;
 
 const REGISTRATION_RETRY: Duration = Duration::from_millis(250);
+const REJOIN_EVERY: Duration = Duration::from_secs(2);
 const COMPLAIN_EVERY: Duration = Duration::from_secs(15);
 
 pub(crate) struct Lifecycle {
@@ -133,18 +134,22 @@ pub(crate) async fn stay_registered(
         tokio::select! {
             biased;
             () = session.keep_beating(epoch) => warn!("another process has registered with this node.id"),
-            () = stay_in_quorum(&broker, &client, epoch) => {}
+            () = stay_in_quorum(&broker, &client) => {}
         }
         sleep(REGISTRATION_RETRY).await;
     }
 }
 
 /// A broker gets the metadata only as a member of the quorum, voting or not.
-async fn stay_in_quorum(broker: &Broker, client: &ControllerClient, epoch: BrokerEpoch) {
+///
+/// One that was removed, or added by an entry that never committed, is not told. So it goes on asking.
+async fn stay_in_quorum(broker: &Broker, client: &ControllerClient) {
+    let mut due_at = Duration::ZERO;
     loop {
-        if let Some(request) = broker.quorum.join_request(epoch) {
+        if !broker.quorum.lists_this_node() || broker.env.now() >= due_at {
             // Whether it worked shows in the membership.
-            let _ = client.call(&request).await;
+            let _ = client.call(&broker.quorum.join_request()).await;
+            due_at = broker.env.now() + REJOIN_EVERY;
         }
         sleep(broker.config.quorum.heartbeat_interval).await;
     }

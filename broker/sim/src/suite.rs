@@ -16,6 +16,7 @@ const REGRESSIONS: &[(u64, &str)] = &[
     (369, "a snapshot sent to a silent member held up its metadata for a minute"),
     (1164, "a follower that had recovered a damaged leader epoch never caught up"),
     (2859, "the simulated producer went back to a deposed leader"),
+    (3884, "a broker whose joining never committed did not ask again"),
 ];
 const FIXED_SEEDS: Range<u64> = 0..300;
 const REPEATED_SEEDS: Range<u64> = 0..25;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use klamm_metadata::quorum::{Member, next_change};
-use klamm_wire::{BrokerEpoch, ErrorCode};
+use klamm_wire::ErrorCode;
 use openraft::{ChangeMembers, Instant, RaftMetrics};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info};
@@ -21,14 +21,13 @@ const CAUGHT_UP_ENTRIES: u64 = 8;
 type Change = ChangeMembers<MemberId, MemberInfo>;
 
 impl Quorum {
-    /// What to send to the controller while the log's entry for this node is missing or outdated.
-    ///
-    /// A member that was removed is never told. It shows in `registration` not arriving.
-    pub fn join_request(&self, registration: BrokerEpoch) -> Option<JoinRequest> {
-        let membership = self.metrics().membership_config;
-        let is_current = membership.get_node(&self.peers.me) == Some(&self.peers.my_info)
-            && self.image().broker(self.peers.me.node).is_some_and(|me| me.epoch >= registration);
-        (!is_current).then(|| JoinRequest { member: self.as_member() })
+    /// Whether this node's own log lists it as it is now. The leader's may not.
+    pub fn lists_this_node(&self) -> bool {
+        self.metrics().membership_config.get_node(&self.peers.me) == Some(&self.peers.my_info)
+    }
+
+    pub fn join_request(&self) -> JoinRequest {
+        JoinRequest { member: self.as_member() }
     }
 
     /// Registration comes first: that is what keeps a second disk from claiming a live node id.
