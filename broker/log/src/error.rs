@@ -63,6 +63,15 @@ pub enum Flaw {
 pub(crate) const READ: &str = "read";
 pub(crate) const OPEN: &str = "open";
 pub(crate) const LIST: &str = "list";
+/// For a log's directory, which mostly exists.
+pub(crate) const ENTER: &str = "find or create";
+
+const BROKEN_MEDIUM: &[Errno] = &[
+    Errno::IO,
+    Errno::BADMSG,
+    #[cfg(target_os = "linux")]
+    Errno::UCLEAN,
+];
 
 impl LogError {
     /// Whether the disk would not give back a file's bytes, its inode or the directory.
@@ -70,8 +79,8 @@ impl LogError {
         match self {
             Self::Io { action: READ, .. } => true,
             // Running out of descriptors or of rights says nothing about the disk.
-            Self::Io { action: OPEN | LIST, error, .. } => {
-                matches!(Errno::from_io_error(error), Some(Errno::IO | Errno::BADMSG))
+            Self::Io { action: OPEN | LIST | ENTER, error, .. } => {
+                Errno::from_io_error(error).is_some_and(|errno| BROKEN_MEDIUM.contains(&errno))
             }
             _ => false,
         }
@@ -126,6 +135,8 @@ mod tests {
             (READ, Errno::IO, true),
             (OPEN, Errno::IO, true),
             (LIST, Errno::BADMSG, true),
+            (ENTER, Errno::IO, true),
+            (ENTER, Errno::NOSPC, false),
             (OPEN, Errno::MFILE, false),
             (LIST, Errno::ACCESS, false),
             ("write", Errno::IO, false),

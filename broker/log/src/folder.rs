@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 
 use crate::disk::{self, Disk, DiskFile};
-use crate::error::{LIST, LogError, OPEN, READ, Result};
+use crate::error::{ENTER, LIST, LogError, OPEN, READ, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Name {
@@ -59,7 +59,7 @@ fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> LogErr
 
 impl Folder {
     pub fn create(disk: Arc<dyn Disk>, dir: PathBuf) -> Result<Self> {
-        disk.create_dir(&dir).map_err(failed("create", &dir))?;
+        disk.create_dir(&dir).map_err(failed(ENTER, &dir))?;
         Ok(Self { disk, dir, poison: OnceLock::new() })
     }
 

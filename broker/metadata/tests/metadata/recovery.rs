@@ -25,8 +25,15 @@ fn the_highest_epoch_and_then_the_highest_offset_wins_once_all_have_reported() {
         ((5, 90), (4, 100), "leader 2, isr [2], last known [3]"),
         ((4, 100), (4, 100), "leader 2, isr [2], last known [3]"),
         ((-1, 0), (0, 1), "leader 3, isr [3], last known [2]"),
+        // Only damage gives a log an epoch that nobody has led in.
+        ((1 << 20, 91), (4, 100), "leader 3, isr [3], last known [2]"),
     ] {
         let (mut cluster, id) = after_power_loss();
+        // Each repair raises the leader epoch.
+        for _ in 0..10 {
+            cluster.fail_replica(1, id);
+            cluster.repair_replicas(1);
+        }
         // A replica that left a full ISR may have a longer log, with records that never committed.
         cluster.report(1, id, 9, 999);
         cluster.report(2, id, second.0, second.1);

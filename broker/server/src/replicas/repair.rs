@@ -106,15 +106,15 @@ pub(super) async fn run(broker: Arc<Broker>) {
             if !is_due || !me.is_some_and(|me| me.failed_partitions.contains(&id)) {
                 continue;
             }
-            attempt(&broker, image, id).await;
             let pause = attempts.get(&id).map_or(CHECK_EVERY, |it| it.pause) * 2;
             let pause = pause.min(LONGEST_PAUSE);
+            attempt(&broker, image, id, pause == LONGEST_PAUSE).await;
             attempts.insert(id, Attempts { pause, next_at: env.now() + pause });
         }
     }
 }
 
-async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId) {
+async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId, has_lasted: bool) {
     let turn = match broker.replicas.get(id) {
         Some(old) => Some(old.disk_turn.clone().lock_owned().await),
         None => None,
@@ -122,14 +122,14 @@ async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId) {
     let worker = broker.clone();
     let work = move || {
         let _turn = turn;
-        worker.replicas.try_repair(&image, id);
+        worker.replicas.try_repair(&image, id, has_lasted);
     };
     broker.env.blocking(work).await;
 }
 
 impl Replicas {
     /// Blocks on the disk. A replica that is fit again is opened with the next image.
-    pub(super) fn try_repair(&self, image: &Image, id: PartitionId) {
+    pub(super) fn try_repair(&self, image: &Image, id: PartitionId, has_lasted: bool) {
         // Under both locks, or a replica on its way back into service could pass for failed.
         let repaired = self.repaired.lock();
         let fault = self.host.failed.lock().get(&id).copied().filter(|_| !repaired.contains(&id));
@@ -142,19 +142,27 @@ impl Replicas {
             Ok(false) => {}
             Err(error) => {
                 debug!("cannot repair {} yet: {error}", self.dir_of(id).display());
-                self.note_failed_repair(id, Fault::of(&error));
+                self.note_failed_repair(id, Fault::of(&error), has_lasted);
             }
         }
     }
 
-    /// An election that waits for a damaged log has to hear that no end will be reported.
-    fn note_failed_repair(&self, id: PartitionId, fault: Fault) {
+    /// An election that waits for a damaged log has to hear that no end will be reported. A read
+    /// that fails may yet succeed, and that log may be the longest, so it is given time.
+    fn note_failed_repair(&self, id: PartitionId, fault: Fault, has_lasted: bool) {
         let disk = self.host.env.disk().clone();
-        let high_watermark = matches!(fault, Fault::Damaged | Fault::Unreadable)
+        let high_watermark = (fault == Fault::Damaged
+            || (fault == Fault::Unreadable && has_lasted))
             .then(|| Log::high_watermark_in(disk, self.dir_of(id)).unwrap_or(0));
         if let Some(known) = self.host.failed.lock().get_mut(&id) {
             *known = fault.max(*known);
-            self.damaged.lock().extend(high_watermark.map(|it| (id, it)));
+            if let Some(found) = high_watermark {
+                self.damaged
+                    .lock()
+                    .entry(id)
+                    .and_modify(|it| *it = found.max(*it))
+                    .or_insert(found);
+            }
         }
     }
 
@@ -163,7 +171,12 @@ impl Replicas {
     fn can_do_without(&self, id: PartitionId) -> bool {
         let image = self.applied_image();
         image.partition(id).is_some_and(|it| {
-            let wanted = image.min_isr(id).min(it.replicas.len().saturating_sub(1));
+            let has_failed = |node: NodeId| {
+                node == self.node()
+                    || image.broker(node).is_some_and(|it| it.failed_partitions.contains(&id))
+            };
+            let sound = it.replicas.iter().filter(|&&node| !has_failed(node)).count();
+            let wanted = image.min_isr(id).min(sound);
             it.leader.is_some() && !it.isr.contains(&self.node()) && it.isr.len() >= wanted
         })
     }

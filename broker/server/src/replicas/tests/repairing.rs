@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use klamm_metadata::record::{BrokerRecord, FailedReplicasRecord};
+
 use super::*;
 
 impl Stage {
@@ -21,7 +23,7 @@ impl Stage {
 
     /// Returns where the log ends, if one more attempt has brought it back.
     fn repair(&mut self) -> Option<i64> {
-        self.replicas.try_repair(&self.image, ID);
+        self.replicas.try_repair(&self.image, ID, false);
         self.commit(&[]);
         self.replicas.failed().is_empty().then(|| self.partition().status().log_end)
     }
@@ -43,6 +45,9 @@ async fn a_replica_on_bad_sectors_is_dropped_but_only_once_enough_others_are_in_
     assert_eq!(stage.consume(), Err(ErrorCode::KAFKA_STORAGE_ERROR));
     stage.elect(NodeId::NONE, &[]);
     assert_eq!([stage.repair(), stage.repair(), stage.repair()], [None; 3]);
+    assert_eq!(stage.reports(), []);
+    stage.replicas.try_repair(&stage.image, ID, true);
+    assert_eq!(stage.reports(), [(true, 3)]);
     stage.set("min.insync.replicas", "2");
     stage.elect(OTHER, &[OTHER]);
     assert_eq!(stage.repair(), None);
@@ -50,6 +55,21 @@ async fn a_replica_on_bad_sectors_is_dropped_but_only_once_enough_others_are_in_
     assert_eq!(stage.repair(), Some(0));
     stage.follow(fetched(0, 0..3, 3)).await;
     assert_eq!(stage.partition().status().log_end, 3);
+}
+
+#[tokio::test]
+async fn two_replicas_on_bad_sectors_do_not_wait_for_each_other() {
+    let mut stage = Stage::with_records().await;
+    stage.disk.spoil(&stage.segment(0)).unwrap();
+    assert!(stage.consume().is_err());
+    stage.set("min.insync.replicas", "3");
+    stage.elect(OTHER, &[OTHER]);
+    assert_eq!([stage.repair(), stage.repair()], [None; 2]);
+    stage.commit(&[
+        BrokerRecord { node: THIRD, ..BrokerRecord::default() }.into(),
+        FailedReplicasRecord { node: THIRD, partitions: vec![ID] }.into(),
+    ]);
+    assert_eq!(stage.repair(), Some(0));
 }
 
 #[tokio::test]
