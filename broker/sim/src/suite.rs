@@ -10,6 +10,7 @@ use crate::run::{Outcome, run};
 const REGRESSIONS: &[(u64, &str)] = &[
     (97, "the metadata log built on a frame whose sync had failed"),
     (174, "a follower that started at its leader's start stored a retry twice"),
+    (176, "the last replica in sync kept leading with damage that no follower could pass"),
     (202, "an election after a blackout waited for ever for a damaged log"),
     (208, "an election after a blackout waited for ever for a damaged log"),
     (312, "the metadata log built on a frame whose sync had failed"),

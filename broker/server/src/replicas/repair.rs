@@ -30,6 +30,9 @@ pub(super) enum Fault {
     Unwritable,
     /// Something stored did not come back as it was written.
     Damaged,
+    /// The same above the high watermark of the last replica in sync. No follower can get past it,
+    /// so nothing can be committed for as long as this replica leads.
+    DamagedTail,
     /// The disk refused a read while the log was being opened or salvaged.
     Unreadable,
     /// A newer release wrote it, so it must be left alone.
@@ -56,6 +59,9 @@ impl Partition {
             && state.is_spare()
         {
             self.fail(state, Fault::Damaged, error);
+        } else if matches!(error, LogError::Damaged { offset, .. } if *offset >= state.high_watermark)
+        {
+            self.fail(state, Fault::DamagedTail, error);
         }
     }
 
@@ -193,7 +199,13 @@ impl Replicas {
         let has_source = image.partition(id).and_then(|it| it.leader).is_some_and(is_other);
         let mut log = match fault {
             Fault::NewerFormat => return Ok(false),
-            Fault::Damaged if has_source => salvage()?,
+            Fault::Damaged | Fault::DamagedTail if has_source => salvage()?,
+            Fault::DamagedTail if settings.unclean_leader_election => salvage()?,
+            // It would open, have the longest log, and be elected again.
+            Fault::DamagedTail => {
+                self.note_failed_repair(id, Fault::Damaged, false);
+                return Ok(false);
+            }
             Fault::Unreadable if has_source => match salvage() {
                 Err(error) if error.is_failed_read() && self.can_do_without(id) => {
                     error!("dropping a replica, to copy it anew from its leader: {error}");

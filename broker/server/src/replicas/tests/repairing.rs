@@ -89,6 +89,30 @@ async fn the_only_copy_is_cut_at_its_damage_only_if_the_topic_accepts_a_loss() {
 }
 
 #[tokio::test]
+async fn the_last_replica_in_sync_gives_way_only_for_damage_that_blocks_commits() {
+    for (is_committed, reports) in [(true, vec![]), (false, vec![(true, 3)])] {
+        let mut stage = Stage::with_records().await;
+        stage.append(record());
+        stage.set("min.insync.replicas", if is_committed { "1" } else { "2" });
+        stage.elect(ME, &[ME]);
+        let segment = stage.disk.mount().open(&stage.segment(0)).unwrap();
+        segment.write_at(segment.len().unwrap() - 2, b"!").unwrap();
+        let (partition, follower) =
+            (stage.partition(), Fetcher::Follower { node: OTHER, epoch: BrokerEpoch(1) });
+        let answer = partition.plan_fetch(&at(3), follower, usize::MAX, true, &stage.image);
+        assert!(partition.read(&answer.unwrap().plan.unwrap()).is_err());
+        assert_eq!(partition.status().is_leader, is_committed);
+        if !is_committed {
+            stage.elect(NodeId::NONE, &[]);
+            assert_eq!(stage.repair(), None);
+        }
+        assert_eq!(stage.reports(), reports);
+        stage.elect(OTHER, &[OTHER]);
+        assert_eq!(stage.repair(), Some(if is_committed { 4 } else { 3 }));
+    }
+}
+
+#[tokio::test]
 async fn a_late_failure_of_the_old_log_leaves_the_repaired_replica_in_service() {
     let mut stage = Stage::with_records().await;
     let old = stage.partition();
