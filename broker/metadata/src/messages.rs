@@ -53,7 +53,7 @@ klamm_wire::messages! {
         /// The epoch of the last batch, or `NONE` if there is none.
         last_epoch: LeaderEpoch = LeaderEpoch::NONE,
         end_offset: i64,
-        /// The log cannot be opened, and `end_offset` is the last high watermark that it stored.
+        /// The log cannot lead, and `end_offset` is the last high watermark that it stored.
         is_damaged: bool,
     }
 

@@ -45,12 +45,13 @@ impl LogEnds {
             let end = reports.ends.get(&id).filter(|end| is_awaited(image, broker, end))?;
             // No CRC covers a batch's epoch, and no leader has written in this one or a later.
             let has_false_epoch = end.last_epoch >= partition.leader_epoch;
-            match end.is_damaged || has_false_epoch {
+            if !end.is_damaged && !has_false_epoch {
+                logs.push((broker, (end.last_epoch, end.end_offset)));
+            } else if partition.is_unled_since_recovery {
                 // The others may all be empty replacements, and its high watermark may be lost too.
-                true if partition.is_unled_since_recovery => return None,
-                true if has_false_epoch => {}
-                true => committed = committed.max(end.end_offset),
-                false => logs.push((broker, (end.last_epoch, end.end_offset))),
+                return None;
+            } else if !has_false_epoch {
+                committed = committed.max(end.end_offset);
             }
         }
         let highest =

@@ -148,27 +148,26 @@ impl Replicas {
             Ok(false) => {}
             Err(error) => {
                 debug!("cannot repair {} yet: {error}", self.dir_of(id).display());
-                self.note_failed_repair(id, Fault::of(&error), has_lasted);
+                let fault = Fault::of(&error);
+                if let Some(known) = self.host.failed.lock().get_mut(&id) {
+                    *known = fault.max(*known);
+                }
+                // A read that fails may yet succeed, and that log may be the longest.
+                if fault == Fault::Damaged || (fault == Fault::Unreadable && has_lasted) {
+                    self.note_damage(id);
+                }
             }
         }
     }
 
-    /// An election that waits for a damaged log has to hear that no end will be reported. A read
-    /// that fails may yet succeed, and that log may be the longest, so it is given time.
-    fn note_failed_repair(&self, id: PartitionId, fault: Fault, has_lasted: bool) {
-        let disk = self.host.env.disk().clone();
-        let high_watermark = (fault == Fault::Damaged
-            || (fault == Fault::Unreadable && has_lasted))
-            .then(|| Log::high_watermark_in(disk, self.dir_of(id)).unwrap_or(0));
-        if let Some(known) = self.host.failed.lock().get_mut(&id) {
-            *known = fault.max(*known);
-            if let Some(found) = high_watermark {
-                self.damaged
-                    .lock()
-                    .entry(id)
-                    .and_modify(|it| *it = found.max(*it))
-                    .or_insert(found);
-            }
+    /// An election that waits for a damaged log has to hear that no end will be reported.
+    fn note_damage(&self, id: PartitionId) {
+        let found = Log::high_watermark_in(self.host.env.disk().clone(), self.dir_of(id));
+        let failed = self.host.failed.lock();
+        if failed.contains_key(&id) {
+            let mut damaged = self.damaged.lock();
+            let known = damaged.entry(id).or_default();
+            *known = found.unwrap_or(0).max(*known);
         }
     }
 
@@ -203,7 +202,7 @@ impl Replicas {
             Fault::DamagedTail if settings.unclean_leader_election => salvage()?,
             // It would open, have the longest log, and be elected again.
             Fault::DamagedTail => {
-                self.note_failed_repair(id, Fault::Damaged, false);
+                self.note_damage(id);
                 return Ok(false);
             }
             Fault::Unreadable if has_source => match salvage() {
