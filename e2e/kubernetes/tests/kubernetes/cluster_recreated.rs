@@ -1,7 +1,7 @@
 //! Deleting a `KafkaCluster` keeps its data, unless its spec says otherwise.
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use klamm_crds::KafkaCluster;
 use kube::ResourceExt;
 use serde_json::json;
@@ -21,12 +21,7 @@ async fn create(namespace: &Namespace) -> Result<String> {
 
 async fn delete(namespace: &Namespace) -> Result<()> {
     namespace.remove::<KafkaCluster>(CLUSTER).await?;
-    eventually("the brokers are gone", async || {
-        let left = namespace.of_the_cluster::<Pod>().await?.len();
-        ensure!(left == 0, "{left} are left");
-        Ok(())
-    })
-    .await
+    namespace.until_brokers_are_gone().await
 }
 
 async fn claims(namespace: &Namespace) -> Result<Vec<Option<String>>> {

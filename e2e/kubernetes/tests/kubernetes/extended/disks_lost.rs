@@ -28,17 +28,9 @@ async fn scale_operator(replicas: &str) -> Result<()> {
 
 async fn stop_everything(namespace: &Namespace) -> Result<()> {
     scale_operator("0").await?;
-    eventually("no operator runs", async || {
-        ensure!(chart::operator_pods().await?.is_empty());
-        Ok(())
-    })
-    .await?;
+    chart::until_no_operator_runs().await?;
     namespace.kubectl(&["scale", "statefulset", BROKERS, "--replicas", "0"]).run().await?;
-    eventually("no broker runs", async || {
-        ensure!(namespace.of_the_cluster::<Pod>().await?.is_empty());
-        Ok(())
-    })
-    .await
+    namespace.until_brokers_are_gone().await
 }
 
 /// Runs the manual's pod on a broker's claim, and returns its log.
@@ -63,19 +55,6 @@ async fn recover(namespace: &Namespace, broker: &Pod, flags: &str) -> Result<Str
     Ok(log)
 }
 
-/// Waits for a successor of each of `replaced`, on whole ISRs.
-async fn until_whole(
-    namespace: &Namespace,
-    client: &KafkaClient<'_>,
-    replaced: &[Pod],
-) -> Result<()> {
-    for old in replaced {
-        ensure!(namespace.pod_ready(&old.name_any()).await?.uid() != old.uid());
-    }
-    namespace.ready::<KafkaCluster>(CLUSTER).await?;
-    client.in_sync(TOPIC).await.map(drop)
-}
-
 #[tokio::test]
 async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
     chart_scenario("disks-lost", async |namespace| {
@@ -91,7 +70,8 @@ async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
 
         namespace.kubectl(&["delete", "pvc", &claim(third), "--wait=false"]).run().await?;
         namespace.kubectl(&["delete", "pod", &third.name_any()]).run().await?;
-        until_whole(namespace, &client, &pods[2..]).await?;
+        namespace.until_replaced(&pods[2..]).await?;
+        client.in_sync(TOPIC).await?;
 
         // From here on, all that survives is what the replacement has copied.
         stop_everything(namespace).await?;
@@ -99,7 +79,8 @@ async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
         assert!(recover(namespace, third, ", --execute").await?.contains("the only voter"));
         namespace.kubectl(&["delete", "pvc", &claim(first), &claim(second)]).run().await?;
         scale_operator("1").await?;
-        until_whole(namespace, &client, &pods).await?;
+        namespace.until_replaced(&pods).await?;
+        client.in_sync(TOPIC).await?;
 
         assert_eq!(client.describe().await?.id, id);
         assert_eq!(client.committed("readers", TOPIC).await?, [Some(1000); 3]);

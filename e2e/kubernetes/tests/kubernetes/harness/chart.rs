@@ -37,6 +37,10 @@ pub async fn install(values: &[&str]) -> Result<()> {
 pub async fn uninstall() -> Result<()> {
     let options = ["--namespace", NAMESPACE, "--ignore-not-found", "--wait"];
     helm(&["uninstall", RELEASE]).args(&options).run().await?;
+    until_no_operator_runs().await
+}
+
+pub async fn until_no_operator_runs() -> Result<()> {
     eventually("no operator runs", async || {
         let pods = operator_pods().await?;
         ensure!(pods.is_empty(), "{pods:?}");

@@ -150,11 +150,25 @@ impl Namespace {
         Ok(objects)
     }
 
+    pub async fn until_brokers_are_gone(&self) -> Result<()> {
+        eventually("the brokers are gone", async || {
+            let left = self.of_the_cluster::<Pod>().await?.len();
+            ensure!(left == 0, "{left} are left");
+            Ok(())
+        })
+        .await
+    }
+
     /// Deletes all of the cluster's pods at once, and waits until new ones have taken their places.
     pub async fn delete_broker_pods(&self) -> Result<()> {
         let pods = self.of_the_cluster::<Pod>().await?;
         ensure!(!pods.is_empty(), "the cluster has no pods");
         self.api::<Pod>().delete_collection(&DeleteParams::default(), &cluster_selector()).await?;
+        self.until_replaced(&pods).await
+    }
+
+    /// Waits until each of `pods` has a ready successor, and the cluster is ready.
+    pub async fn until_replaced(&self, pods: &[Pod]) -> Result<()> {
         for old in pods {
             let new = self.pod_ready(&old.name_any()).await?;
             ensure!(new.uid() != old.uid(), "{} was not replaced", old.name_any());
