@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::controller::{ActiveController, ControllerClient};
 use crate::env::Env;
 use crate::groups::Groups;
+use crate::lag::Lag;
 use crate::lifecycle::Lifecycle;
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
@@ -24,6 +25,7 @@ pub(crate) struct Broker {
     pub lifecycle: Lifecycle,
     pub replicas: Replicas,
     pub groups: Groups,
+    pub lag: Lag,
     pub producer_ids: ProducerIds,
 }
 

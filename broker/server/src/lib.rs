@@ -13,6 +13,7 @@ pub mod env;
 mod error;
 mod groups;
 mod http;
+mod lag;
 mod lifecycle;
 mod metrics;
 mod network;

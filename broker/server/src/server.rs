@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::lifecycle::{self, Lifecycle};
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
-use crate::{groups, http, network};
+use crate::{groups, http, lag, network};
 
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(5);
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -67,6 +67,7 @@ impl Server {
             lifecycle: Lifecycle::new(config.node_id, env.random_uuid()),
             replicas: Replicas::new(&env, config.clone(), &dir),
             groups: Default::default(),
+            lag: Default::default(),
             producer_ids: Default::default(),
             active_controller,
             quorum,
@@ -113,6 +114,7 @@ impl Server {
         let (broker, dir, env) = (self.broker.clone(), self.dir.clone(), &self.broker.env);
         Replicas::spawn_tasks(&broker);
         env.spawn(groups::run(broker.clone()));
+        env.spawn(lag::run(broker.clone()));
         env.spawn(lifecycle::watch_readiness(broker.clone()));
         env.spawn_on(Lane::Control, broker.active_controller.clone().run());
         env.spawn_on(Lane::Control, async move {

@@ -130,4 +130,6 @@ api_keys! {
     ALTER_SHARE_GROUP_OFFSETS = 91, "AlterShareGroupOffsets";
     DELETE_SHARE_GROUP_OFFSETS = 92, "DeleteShareGroupOffsets";
     VALIDATE_SETTINGS = 10040, "ValidateSettings";
+    DESCRIBE_LAG = 10041, "DescribeLag";
+    MEASURE_PARTITIONS = 10042, "MeasurePartitions";
 }

@@ -7,11 +7,11 @@ use bytes::Bytes;
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::{
     alter_configs, api_versions, create_partitions, create_topics, delete_groups, delete_topics,
-    describe_cluster, describe_configs, describe_groups, describe_quorum,
+    describe_cluster, describe_configs, describe_groups, describe_lag, describe_quorum,
     describe_topic_partitions, elect_leaders, fetch, find_coordinator, heartbeat,
     incremental_alter_configs, init_producer_id, join_group, leave_group, list_groups,
-    list_offsets, metadata, offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch,
-    produce, sync_group, validate_settings,
+    list_offsets, measure_partitions, metadata, offset_commit, offset_delete, offset_fetch,
+    offset_for_leader_epoch, produce, sync_group, validate_settings,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
@@ -19,9 +19,9 @@ use self::Audience::{Anyone, Clients, Nodes};
 use super::{Reply, RequestContext, admin, cluster, offsets, producer_ids};
 use crate::broker::Broker;
 use crate::controller::EnvelopeRequest;
-use crate::groups;
 use crate::network::ConnectionInfo;
 use crate::quorum::messages as raft;
+use crate::{groups, lag};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Audience {
@@ -127,6 +127,8 @@ static APIS: &[Api] = &[
     api!(Clients, validate_settings::ValidateSettingsRequest, |_broker, context, request| {
         klamm_metadata::settings::validate_settings(&request)
     }),
+    api!(Clients, describe_lag::DescribeLagRequest, lag::describe),
+    api!(Clients, measure_partitions::MeasurePartitionsRequest, lag::measure_partitions),
 ];
 
 pub(super) fn served_on(connection: &ConnectionInfo) -> impl Iterator<Item = &'static Api> {

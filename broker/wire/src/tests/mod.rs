@@ -38,6 +38,8 @@ macro_rules! with_kafka_apis {
         $callback! {
             alter_configs: AlterConfigsRequest, AlterConfigsResponse;
             api_versions: ApiVersionsRequest, ApiVersionsResponse;
+            consumer_group_describe: ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse;
+            consumer_group_heartbeat: ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse;
             create_partitions: CreatePartitionsRequest, CreatePartitionsResponse;
             create_topics: CreateTopicsRequest, CreateTopicsResponse;
             delete_groups: DeleteGroupsRequest, DeleteGroupsResponse;
@@ -75,6 +77,8 @@ macro_rules! test_every_message {
         $crate::tests::with_kafka_apis!(test_every_message);
         test_every_message! {
             consumer_protocol: ConsumerProtocolSubscription, ConsumerProtocolAssignment;
+            describe_lag: DescribeLagRequest, DescribeLagResponse;
+            measure_partitions: MeasurePartitionsRequest, MeasurePartitionsResponse;
             validate_settings: ValidateSettingsRequest, ValidateSettingsResponse;
         }
     };
