@@ -51,6 +51,6 @@ mod segment_header;
 pub use config::LogConfig;
 pub use error::{Flaw, LogError};
 pub use log::{
-    Appended, CheckpointState, Cut, Deleted, Log, ReadPlan, Recovery, SearchPlan, SyncJob,
-    SyncOutcome, TimestampedOffset,
+    Appended, CheckpointState, Cut, Deleted, Log, ReadPlan, Recovery, RetentionOutlook, SearchPlan,
+    SyncJob, SyncOutcome, TimestampedOffset,
 };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use klamm_metadata::Image;
+use klamm_metadata::settings::{GroupSettings, Layers};
 
 use crate::api::ProducerIds;
 use crate::config::Config;
@@ -33,5 +34,11 @@ impl Broker {
     /// The newest metadata that this broker has.
     pub fn image(&self) -> Arc<Image> {
         self.quorum.image()
+    }
+
+    #[allow(dead_code)]
+    pub fn group_settings(&self, image: &Image, group: &str) -> GroupSettings {
+        let layers = Layers::of_broker(image, self.config.node_id, &self.config.file);
+        GroupSettings::resolve(&layers, image.group_overrides(group))
     }
 }

@@ -17,7 +17,7 @@ use klamm_wire::LeaderEpoch;
 pub use append::Appended;
 pub use read::ReadPlan;
 pub use recovery::{CheckpointState, Cut, Recovery};
-pub use retention::Deleted;
+pub use retention::{Deleted, RetentionOutlook};
 pub use search::{SearchPlan, TimestampedOffset};
 pub use sync::{SyncJob, SyncOutcome};
 

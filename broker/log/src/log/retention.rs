@@ -12,7 +12,35 @@ pub struct Deleted {
     pub bytes: u64,
 }
 
+/// When a record becomes due for deletion. The next retention pass after that takes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RetentionOutlook {
+    /// By its age, in Unix milliseconds. It moves on while the record's segment takes appends.
+    pub expires_at_ms: Option<i64>,
+    /// By the log's size: how much more may be written first.
+    pub bytes_left: Option<u64>,
+}
+
 impl Log {
+    /// The outlook of the first record at or after `offset`, if there is one.
+    pub fn retention_outlook(&self, offset: i64) -> Option<RetentionOutlook> {
+        let (doomed, later) = self.segments.split_at_checked(self.segments_below(offset) + 1)?;
+        // Segments go in order, so an earlier one with a later timestamp shields this one.
+        let newest = doomed.iter().map(|segment| newest_ms(&segment.summary)).max()?;
+        let room = match later {
+            [] => self.config.segment_bytes.saturating_sub(doomed.last()?.summary.bytes()),
+            _ => 0,
+        };
+        let later_bytes: u64 = later.iter().map(|segment| segment.summary.bytes()).sum();
+        Some(RetentionOutlook {
+            expires_at_ms: self.config.retention_ms.map(|limit| newest.saturating_add(limit)),
+            bytes_left: self.config.retention_bytes.map(|limit| match limit {
+                0 => 0,
+                _ => limit.saturating_sub(later_bytes).saturating_add(room),
+            }),
+        })
+    }
+
     /// Makes `offset` the log's start, unless the start is beyond it already.
     /// The caller keeps it at or below the high watermark.
     pub fn advance_start(&mut self, offset: i64) -> Result<Deleted> {
@@ -41,10 +69,7 @@ impl Log {
     }
 
     fn has_expired(&self, segment: &Summary, now_ms: i64) -> bool {
-        let newest = match segment.end.max_timestamp {
-            timestamp @ 0.. => timestamp,
-            _ => segment.last_append_ms,
-        };
+        let newest = newest_ms(segment);
         self.config.retention_ms.is_some_and(|limit| now_ms.saturating_sub(newest) > limit)
     }
 
@@ -65,5 +90,13 @@ impl Log {
             self.retired.push(segment);
         }
         deleted
+    }
+}
+
+/// What a segment's age is counted from.
+fn newest_ms(segment: &Summary) -> i64 {
+    match segment.end.max_timestamp {
+        timestamp @ 0.. => timestamp,
+        _ => segment.last_append_ms,
     }
 }

@@ -44,6 +44,20 @@ impl Log {
         self.plan_search(None, below_offset)
     }
 
+    /// Plans a search for the first record at or after `offset` and below `below_offset`.
+    pub fn plan_record_at(&self, offset: i64, below_offset: i64) -> Result<SearchPlan> {
+        self.folder.check_usable()?;
+        let offset = offset.max(self.start_offset);
+        let holder = self.segments.get(self.segments_below(offset));
+        let view = holder.map(|segment| segment.view(&self.folder, segment.index.up_to(offset)));
+        Ok(SearchPlan {
+            views: view.into_iter().collect(),
+            epochs: self.epochs.clone(),
+            offsets: offset..below_offset,
+            timestamp: Some(i64::MIN),
+        })
+    }
+
     fn plan_search(&self, timestamp: Option<i64>, below_offset: i64) -> Result<SearchPlan> {
         self.folder.check_usable()?;
         let views = (self.segments.iter())

@@ -1,19 +1,24 @@
-//! Changes the overrides of topics, of single brokers, and of all brokers.
+//! Changes the overrides of topics, of groups, of single brokers, and of all brokers.
 
+use klamm_wire::messages::validate_settings::resource_type::{BROKER, GROUP, TOPIC};
 use klamm_wire::messages::{alter_configs, incremental_alter_configs};
 use klamm_wire::{ErrorCode, NodeId, TopicId};
 
 use super::draft::Draft;
-use super::limits::MAX_SETTING_BYTES_PER_REQUEST;
+use super::limits::{
+    MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS, MAX_SETTING_BYTES_PER_REQUEST,
+};
 use super::policy::Policy;
 use super::refusal::{Refusal, code_and_message, repeated};
 use super::{Context, Controller, ControllerRequest, Decision};
-use crate::record::{BrokerSettingRecord, ClusterSettingRecord, TopicSettingRecord};
-use crate::settings::{Operation, Scope, apply_operation};
+use crate::record::{
+    BrokerSettingRecord, ClusterSettingRecord, GroupSettingRecord, TopicSettingRecord,
+};
+use crate::settings::{
+    Layers, Operation, Scope, apply_operation, check_group_overrides, conflicts,
+};
 use crate::{Image, Overrides, Record, topic_name};
 
-const TOPIC_RESOURCE: i8 = 2;
-const BROKER_RESOURCE: i8 = 4;
 const SET_OPERATION: i8 = 0;
 
 /// What either request asks of one resource.
@@ -104,7 +109,9 @@ fn alter(
             ));
         }
         let (owner, before) = Owner::find(draft.image(), edit)?;
-        let changes = differences(before, edited(owner.scope(), before, edit)?);
+        let after = edited(owner.scope(), before, edit)?;
+        owner.check(policy, draft.image(), &after)?;
+        let changes = differences(before, after);
         // A short append rewrites a whole list, so the size of the request is no bound on this.
         let bytes =
             changes.iter().map(|(name, value)| name.len() + value.as_deref().map_or(0, str::len));
@@ -143,23 +150,25 @@ fn differences(before: &Overrides, after: Overrides) -> Vec<(String, Option<Stri
 }
 
 #[derive(Clone, Copy)]
-enum Owner {
+enum Owner<'a> {
+    Group(&'a str),
     Topic(TopicId),
     Broker(NodeId),
     Cluster,
 }
 
-impl Owner {
-    fn find<'a>(image: &'a Image, edit: &Edit) -> Result<(Self, &'a Overrides), Refusal> {
+impl<'a> Owner<'a> {
+    fn find<'i>(image: &'i Image, edit: &Edit<'a>) -> Result<(Self, &'i Overrides), Refusal> {
+        static NONE: Overrides = Overrides::new();
         let name = edit.resource_name;
         match edit.resource_type {
-            TOPIC_RESOURCE => {
+            TOPIC => {
                 topic_name::validate(name).map_err(|e| Refusal::invalid_request(e.to_string()))?;
                 let topic = image.topic_named(name).ok_or_else(|| Refusal::unknown_topic(name))?;
                 Ok((Self::Topic(topic.id), &topic.overrides))
             }
-            BROKER_RESOURCE if name.is_empty() => Ok((Self::Cluster, image.cluster_overrides())),
-            BROKER_RESOURCE => {
+            BROKER if name.is_empty() => Ok((Self::Cluster, image.cluster_overrides())),
+            BROKER => {
                 let node = name.parse().map_err(|_| {
                     Refusal::invalid_request(format!(
                         "'{name}' is not a node id. Give one, or an empty name for all brokers."
@@ -171,14 +180,45 @@ impl Owner {
                 }
                 Ok((Self::Broker(node), image.broker_overrides(node)))
             }
+            GROUP if (1..=MAX_CONFIGURED_GROUP_ID_BYTES).contains(&name.len()) => {
+                Ok((Self::Group(name), image.group_overrides(name).unwrap_or(&NONE)))
+            }
+            GROUP => Err(Refusal::invalid_request(format!(
+                "Only a group whose id has 1 to {MAX_CONFIGURED_GROUP_ID_BYTES} bytes can have settings."
+            ))),
             other => Err(Refusal::invalid_request(format!(
-                "Only topics and brokers have settings, not resources of type {other}."
+                "Only topics, brokers and groups have settings, not resources of type {other}."
             ))),
         }
     }
 
+    /// What no single value shows: whether `after` fits the rest of the cluster's settings.
+    fn check(self, policy: &Policy, image: &Image, after: &Overrides) -> Result<(), Refusal> {
+        let layers = policy.cluster_layers(image);
+        let layers = match self {
+            Self::Topic(_) => return Ok(()),
+            Self::Group(group) => {
+                let is_new = !after.is_empty() && image.group_overrides(group).is_none();
+                if is_new && image.configured_groups().len() >= MAX_CONFIGURED_GROUPS {
+                    let message = format!(
+                        "{MAX_CONFIGURED_GROUPS} groups have settings, which is the limit. \
+                         Delete the settings of groups that are gone."
+                    );
+                    return Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message));
+                }
+                return Ok(check_group_overrides(&layers, after)?);
+            }
+            Self::Broker(_) => Layers { broker: after, ..layers },
+            Self::Cluster => Layers { cluster: after, ..layers },
+        };
+        let is_set = |name: &&str| after.contains_key(*name);
+        let conflict = conflicts(&layers).into_iter().find(|it| it.names.iter().any(is_set));
+        conflict.map_or(Ok(()), |it| Err(Refusal::new(ErrorCode::INVALID_CONFIG, it.message)))
+    }
+
     fn scope(self) -> Scope {
         match self {
+            Self::Group(_) => Scope::Group,
             Self::Topic(_) => Scope::Topic,
             Self::Broker(_) => Scope::Broker,
             Self::Cluster => Scope::Cluster,
@@ -189,6 +229,9 @@ impl Owner {
         match self {
             Self::Topic(topic) => TopicSettingRecord { topic, name, value }.into(),
             Self::Broker(node) => BrokerSettingRecord { node, name, value }.into(),
+            Self::Group(group) => {
+                GroupSettingRecord { group: group.to_owned(), name, value }.into()
+            }
             Self::Cluster => ClusterSettingRecord { name, value }.into(),
         }
     }

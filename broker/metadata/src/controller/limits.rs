@@ -12,3 +12,7 @@ pub const MAX_REPLICAS_IN_CLUSTER: usize = 1_000_000;
 pub const MAX_BATCH_BYTES: usize = 64 << 20;
 /// Leaders that one tick moves, so that clients meet the changes a few at a time.
 pub const MAX_ELECTIONS_PER_TICK: usize = 1_000;
+/// Groups that may have settings of their own, which outlive the group as they do in Kafka.
+pub const MAX_CONFIGURED_GROUPS: usize = 10_000;
+/// The id of such a group, which each of its records repeats.
+pub const MAX_CONFIGURED_GROUP_ID_BYTES: usize = 1024;

@@ -40,8 +40,11 @@ impl Policy {
 
     /// A topic's settings, leaving out what is set for single brokers.
     pub fn layers<'a>(&'a self, image: &'a Image, topic: &'a Overrides) -> Layers<'a> {
-        let cluster = image.cluster_overrides();
-        Layers { topic: Some(topic), cluster, ..Layers::of_file(&self.file) }
+        Layers { topic: Some(topic), ..self.cluster_layers(image) }
+    }
+
+    pub fn cluster_layers<'a>(&'a self, image: &'a Image) -> Layers<'a> {
+        Layers { cluster: image.cluster_overrides(), ..Layers::of_file(&self.file) }
     }
 
     /// How far to go to find a leader for a partition.

@@ -54,6 +54,14 @@ impl Image {
                 set(by_broker.entry(record.node).or_default(), &record.name, &record.value);
                 by_broker.retain(|_, overrides| !overrides.is_empty());
             }
+            Record::GroupSetting(record) => {
+                let by_group = Arc::make_mut(&mut self.group_overrides);
+                let overrides = by_group.entry(record.group.as_str().into()).or_default();
+                set(Arc::make_mut(overrides), &record.name, &record.value);
+                if overrides.is_empty() {
+                    by_group.remove(record.group.as_str());
+                }
+            }
         }
         Some(())
     }

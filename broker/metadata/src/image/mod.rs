@@ -28,6 +28,7 @@ pub struct Image {
     topic_ids: Arc<BTreeMap<Arc<str>, TopicId>>,
     cluster_overrides: Arc<Overrides>,
     broker_overrides: Arc<BTreeMap<NodeId, Overrides>>,
+    group_overrides: Arc<BTreeMap<Arc<str>, Arc<Overrides>>>,
 }
 
 impl Image {
@@ -79,6 +80,16 @@ impl Image {
 
     pub fn broker_overrides(&self, id: NodeId) -> &Overrides {
         self.broker_overrides.get(&id).unwrap_or(&NO_OVERRIDES)
+    }
+
+    /// `None` for a group that sets nothing, whether or not it exists.
+    pub fn group_overrides(&self, group: &str) -> Option<&Overrides> {
+        self.group_overrides.get(group).map(Arc::as_ref)
+    }
+
+    /// The groups that have overrides, by id.
+    pub fn configured_groups(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.group_overrides.keys().map(Arc::as_ref)
     }
 
     /// `min.insync.replicas` from the active controller's file, if that sets it. It takes the place

@@ -6,8 +6,8 @@ use klamm_wire::Encoder;
 use super::{Broker, Image, Topic};
 use crate::record::{
     self, BrokerRecord, BrokerSettingRecord, BrokerStatusRecord, ClusterSettingRecord,
-    DefaultMinIsrRecord, FailedReplicasRecord, FeatureLevelRecord, ProducerIdsRecord, TopicRecord,
-    TopicSettingRecord,
+    DefaultMinIsrRecord, FailedReplicasRecord, FeatureLevelRecord, GroupSettingRecord,
+    ProducerIdsRecord, TopicRecord, TopicSettingRecord,
 };
 use crate::{FormatError, Overrides, Record};
 
@@ -44,6 +44,11 @@ impl Image {
         for (&node, overrides) in self.broker_overrides.iter() {
             for (name, value) in settings(overrides) {
                 records.push(BrokerSettingRecord { node, name, value }.into());
+            }
+        }
+        for (group, overrides) in self.group_overrides.iter() {
+            for (name, value) in settings(overrides) {
+                records.push(GroupSettingRecord { group: group.to_string(), name, value }.into());
             }
         }
         records.extend(self.brokers().flat_map(broker_records));

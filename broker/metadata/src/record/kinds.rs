@@ -92,6 +92,13 @@ klamm_wire::messages! {
         value: Option<String>,
     }
 
+    /// Sets a group's override, or with no value removes it.
+    pub struct GroupSettingRecord [0..=0, flexible 0..] {
+        group: String,
+        name: String,
+        value: Option<String>,
+    }
+
     /// The quorum was rebuilt from one survivor, whose log may have lacked the last decisions.
     pub struct RecoveryRecord [0..=0, flexible 0..] {
         /// The image version jumps to this.

@@ -88,6 +88,7 @@ records! {
     10 => BrokerSetting(BrokerSettingRecord),
     11 => ClusterSetting(ClusterSettingRecord),
     12 => Recovery(RecoveryRecord),
+    13 => GroupSetting(GroupSettingRecord),
 }
 
 pub fn encode_batch(records: &[Record]) -> Result<Bytes, FormatError> {

@@ -1,5 +1,5 @@
-//! The broker settings that Klamm honours and that take effect at a restart. Those that are
-//! defaults for topics are declared with the topic settings.
+//! The broker settings that Klamm honours. Those that are defaults for topics are declared with
+//! the topic settings.
 
 use super::definition::{Objection, Setting, optional, setting, settings};
 use super::value::Kind::{Boolean, List, SomeOf, Text};
@@ -7,6 +7,12 @@ use super::value::{Value, int, long, short};
 
 pub const LEADER_SELECTOR: &str = "org.apache.kafka.common.replica.LeaderSelector";
 pub const RACK_AWARE_SELECTOR: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
+
+/// Each server-side assignor's name, and that of its class in Kafka.
+pub const ASSIGNORS: [(&str, &str); 2] = [
+    ("uniform", "org.apache.kafka.coordinator.group.assignor.UniformAssignor"),
+    ("range", "org.apache.kafka.coordinator.group.assignor.RangeAssignor"),
+];
 
 const UNLIMITED: &str = "2147483647";
 
@@ -93,6 +99,8 @@ settings! {
 
     FETCH_MAX_BYTES = setting("fetch.max.bytes", int(1024), "57671680",
         "Bytes of records in one fetch response. A larger first batch still passes.");
+    FETCH_SESSION_SLOTS = setting("max.incremental.fetch.session.cache.slots", int(0), "1000",
+        "The most fetch sessions that a broker keeps.");
     SOCKET_REQUEST_MAX_BYTES = setting("socket.request.max.bytes", int(1), "104857600",
         "The largest request that is read.");
     CONNECTIONS_MAX_IDLE_MS = setting("connections.max.idle.ms", long(-1).except_zero(), "600000",
@@ -131,7 +139,43 @@ settings! {
     GROUP_INITIAL_REBALANCE_DELAY_MS = setting("group.initial.rebalance.delay.ms", int(0), "3000",
         "How long an empty group waits for more members before it assigns partitions.");
     GROUP_MAX_SIZE = setting("group.max.size", int(1), UNLIMITED,
-        "The most members in one group.");
+        "The most members in one classic group.");
+
+    CONSUMER_SESSION_TIMEOUT_MS = setting("group.consumer.session.timeout.ms", int(1), "45000",
+        "The silence after which a member is removed, under the consumer protocol.");
+    CONSUMER_MIN_SESSION_TIMEOUT_MS =
+        setting("group.consumer.min.session.timeout.ms", int(1), "45000",
+        "The lowest `consumer.session.timeout.ms` of a group.");
+    CONSUMER_MAX_SESSION_TIMEOUT_MS =
+        setting("group.consumer.max.session.timeout.ms", int(1), "60000",
+        "The highest `consumer.session.timeout.ms` of a group.");
+    CONSUMER_HEARTBEAT_INTERVAL_MS = setting("group.consumer.heartbeat.interval.ms", int(1), "5000",
+        "How often members are told to report, under the consumer protocol.");
+    CONSUMER_MIN_HEARTBEAT_INTERVAL_MS =
+        setting("group.consumer.min.heartbeat.interval.ms", int(1), "5000",
+        "The lowest `consumer.heartbeat.interval.ms` of a group.");
+    CONSUMER_MAX_HEARTBEAT_INTERVAL_MS =
+        setting("group.consumer.max.heartbeat.interval.ms", int(1), "15000",
+        "The highest `consumer.heartbeat.interval.ms` of a group.");
+    CONSUMER_ASSIGNMENT_INTERVAL_MS =
+        setting("group.consumer.assignment.interval.ms", int(0), "1000",
+        "The least time between two assignments of a group, under the consumer protocol.")
+        .dynamic();
+    CONSUMER_MIN_ASSIGNMENT_INTERVAL_MS =
+        setting("group.consumer.min.assignment.interval.ms", int(0), "0",
+        "The lowest `consumer.assignment.interval.ms` of a group.");
+    CONSUMER_MAX_ASSIGNMENT_INTERVAL_MS =
+        setting("group.consumer.max.assignment.interval.ms", int(0), "15000",
+        "The highest `consumer.assignment.interval.ms` of a group.");
+    CONSUMER_MAX_SIZE = setting("group.consumer.max.size", int(1), UNLIMITED,
+        "The most members in one group under the consumer protocol.");
+    CONSUMER_ASSIGNORS = setting("group.consumer.assignors", List, "uniform,range",
+        "The assignors that members may name, also by Kafka's class names. The first is the default.")
+        .guard(built_in_assignors);
+    CONSUMER_MIGRATION_POLICY = setting("group.consumer.migration.policy", Text, "bidirectional",
+        "Which way a live group may change protocol: `upgrade` from classic, `downgrade` to it, \
+         `bidirectional` or `disabled`.")
+        .guard(migration_policy);
 }
 
 fn includes_broker(roles: &Value) -> Option<Objection> {
@@ -170,4 +214,27 @@ fn built_in_selector(class: &Value) -> Option<Objection> {
              and org.apache.kafka.common.replica.RackAwareReplicaSelector",
         ),
     )
+}
+
+/// The short name of an assignor that is given by either of its names.
+pub fn assignor_named(given: &str) -> Option<&'static str> {
+    ASSIGNORS.iter().find(|(name, class)| given == *name || given == *class).map(|(name, _)| *name)
+}
+
+fn built_in_assignors(assignors: &Value) -> Option<Objection> {
+    match assignors {
+        Value::List(list) if !list.is_empty() => {
+            list.iter().any(|it| assignor_named(it).is_none()).then_some(Objection::Refused(
+                "Klamm loads no Java classes; its assignors are uniform and range",
+            ))
+        }
+        _ => Some(Objection::Invalid("uniform, range or both")),
+    }
+}
+
+fn migration_policy(policy: &Value) -> Option<Objection> {
+    let choices = ["bidirectional", "upgrade", "downgrade", "disabled"];
+    let is_known = |text: &str| choices.iter().any(|choice| choice.eq_ignore_ascii_case(text));
+    (!matches!(policy, Value::Text(text) if is_known(text)))
+        .then_some(Objection::Invalid("one of bidirectional, upgrade, downgrade, disabled"))
 }

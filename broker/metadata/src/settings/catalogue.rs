@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::definition::{Setting, Unit};
 use super::error::{SettingError, excerpt};
-use super::{broker, inert, topic};
+use super::{broker, group, inert, topic};
 
 /// No real name comes near this, and it bounds the cost of looking for a suggestion.
 const LONGEST_NAME: usize = 200;
@@ -52,6 +52,15 @@ pub(super) fn find_topic_setting(name: &str) -> Result<&'static Setting, Setting
         let suggestion = counterpart.or_else(|| closest(name, topic::ALL.iter()));
         unknown("topic", name, suggestion.map(str::to_owned))
     })
+}
+
+pub(super) fn find_group_setting(name: &str) -> Result<&'static Setting, SettingError> {
+    if let Some((_, reason)) = group::NOT_BUILT.iter().find(|(start, _)| name.starts_with(start)) {
+        return Err(SettingError::NotBuilt { name: excerpt(name), reason });
+    }
+    let settings = || group::ALL.iter().map(|it| &it.setting);
+    let found = settings().find(|setting| setting.name == name);
+    found.ok_or_else(|| unknown("group", name, closest(name, settings()).map(str::to_owned)))
 }
 
 /// Also finds the names that are made from a pattern, all of which are without effect.

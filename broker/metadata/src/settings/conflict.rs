@@ -38,7 +38,24 @@ const ORDERS: &[Order] = &[
         may_be_equal: true,
         otherwise: "no consumer could join a group: lower the first or raise the second",
     },
+    Order {
+        lower: broker::CONSUMER_HEARTBEAT_INTERVAL_MS,
+        upper: broker::CONSUMER_SESSION_TIMEOUT_MS,
+        may_be_equal: false,
+        otherwise: "healthy members would be removed: make the timeout several times the interval",
+    },
+    bound(broker::CONSUMER_MIN_SESSION_TIMEOUT_MS, broker::CONSUMER_SESSION_TIMEOUT_MS),
+    bound(broker::CONSUMER_SESSION_TIMEOUT_MS, broker::CONSUMER_MAX_SESSION_TIMEOUT_MS),
+    bound(broker::CONSUMER_MIN_HEARTBEAT_INTERVAL_MS, broker::CONSUMER_HEARTBEAT_INTERVAL_MS),
+    bound(broker::CONSUMER_HEARTBEAT_INTERVAL_MS, broker::CONSUMER_MAX_HEARTBEAT_INTERVAL_MS),
+    bound(broker::CONSUMER_MIN_ASSIGNMENT_INTERVAL_MS, broker::CONSUMER_ASSIGNMENT_INTERVAL_MS),
+    bound(broker::CONSUMER_ASSIGNMENT_INTERVAL_MS, broker::CONSUMER_MAX_ASSIGNMENT_INTERVAL_MS),
 ];
+
+const fn bound(lower: Setting, upper: Setting) -> Order {
+    let otherwise = "the groups' default is out of bounds: lower the first or raise the second";
+    Order { lower, upper, may_be_equal: true, otherwise }
+}
 
 /// Every conflict among the values in force, the defaults included.
 pub fn conflicts(layers: &Layers) -> Vec<Conflict> {

@@ -102,6 +102,10 @@ impl Setting {
         Self { inert: Some(reason), ..self }
     }
 
+    pub(super) const fn dynamic(self) -> Self {
+        Self { dynamic: true, ..self }
+    }
+
     pub(super) const fn guard(self, guard: Guard) -> Self {
         Self { guard: Some(guard), ..self }
     }

@@ -3,8 +3,8 @@
 use super::catalogue::{broker_setting, broker_settings, find_broker_setting};
 use super::definition::{Setting, Unit};
 use super::layers::{Candidate, Layers, Source, SourcedValue};
-use super::topic;
 use super::value::{Value, ValueType};
+use super::{group, topic};
 use crate::Overrides;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +28,20 @@ pub fn describe_topic(layers: &Layers) -> Vec<Description> {
         ..description(setting, layers.topic_value(setting), &layers.topic_candidates(setting))
     };
     sorted(topic::ALL.iter().map(describe))
+}
+
+/// Every group setting, with the value that is in force within the broker's bounds.
+pub fn describe_group(layers: &Layers, overrides: Option<&Overrides>) -> Vec<Description> {
+    let describe = |it: &group::Bounded| {
+        let own = overrides.and_then(|overrides| overrides.get(it.setting.name));
+        let own = own.map(|text| Candidate::own(it.setting.name, text, Source::Group));
+        let candidates: Vec<_> =
+            own.into_iter().chain(layers.broker_candidates(&it.default)).collect();
+        let source = candidates.first().map_or(Source::Default, |candidate| candidate.source);
+        let in_force = Some((Value::Integer(it.in_force(layers, overrides)), source));
+        Description { read_only: false, ..description(&it.setting, in_force, &candidates) }
+    };
+    group::ALL.iter().map(describe).collect()
 }
 
 /// The broker settings that have an effect or are a topic's default, and any other that is set.

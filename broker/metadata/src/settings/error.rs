@@ -9,6 +9,8 @@ pub enum SettingError {
     Invalid { name: String, value: String, expected: String },
     #[error("{name} cannot be {value:?}: {reason}")]
     Refused { name: String, value: String, reason: &'static str },
+    #[error("{name} cannot be set: {reason}")]
+    NotBuilt { name: String, reason: &'static str },
     #[error("the value of {name} is longer than {} bytes", super::validate::MAX_VALUE_BYTES)]
     TooLong { name: String },
     #[error("{name} cannot change while a broker runs: set it in the broker's file and restart")]

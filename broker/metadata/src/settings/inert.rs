@@ -8,20 +8,24 @@ use super::value::{Kind, Value};
 pub(super) mod reason {
     pub const COMPACTION: &str = "compaction is not built yet";
     pub const COMPRESSION_LEVELS: &str = "a choice of compression level is not built yet";
-    pub const GROUP_PROTOCOLS: &str = "group protocols beyond the classic one are not built yet";
     pub const PER_LISTENER: &str = "settings for one listener are not built yet";
     pub const QUOTAS: &str = "quotas and throttles are not built yet";
     pub const SECURITY: &str = "TLS, SASL and ACLs are not built yet";
     pub const SHARE_GROUPS: &str = "share groups are not built yet";
+    pub const STREAMS: &str = "the streams group protocol is not built yet";
     pub const TIERED_STORAGE: &str = "tiered storage is not built yet";
     pub const TRANSACTIONS: &str = "transactions are not built yet";
 
+    pub const GROUP_PROTOCOLS: &str =
+        "it has no meaning here, where the classic and consumer protocols, and no others, are on";
     pub const INTERNALS: &str = "it tunes Kafka's own implementation and has no meaning here";
     pub const LOG_INTERNALS: &str = "it tunes Kafka's own log files and has no meaning here";
     pub const METRICS: &str = "it has no meaning here, where metrics.listener serves the metrics";
     pub const ONE_DIRECTORY: &str = "it has no meaning here, where a node has one data directory";
     pub const PLUGINS: &str = "it is for a Java plug-in and has no meaning here";
     pub const QUORUM: &str = "it tunes Kafka's own Raft implementation and has no meaning here";
+    pub const REGEX_REFRESH: &str =
+        "it has no meaning here, where patterns are matched as soon as topics change";
     pub const REMOVED: &str = "Kafka has removed it, and it has no meaning here";
     pub const THREADS: &str = "it sizes Kafka's threads or buffers and has no meaning here";
     pub const ZOOKEEPER: &str = "it is for clusters on ZooKeeper and has no meaning here";
@@ -182,15 +186,10 @@ const BY_REASON: &[(&str, &str)] = &[
         share.coordinator.state.topic.replication.factor
         share.coordinator.state.topic.segment.bytes share.coordinator.threads
         share.coordinator.write.timeout.ms share.fetch.purgatory.purge.interval.requests"),
-    (reason::GROUP_PROTOCOLS, "
-        group.consumer.assignment.interval.ms group.consumer.assignor.offload.enable
-        group.consumer.assignors group.consumer.heartbeat.interval.ms
-        group.consumer.max.assignment.interval.ms group.consumer.max.heartbeat.interval.ms
-        group.consumer.max.session.timeout.ms group.consumer.max.size
-        group.consumer.migration.policy group.consumer.min.assignment.interval.ms
-        group.consumer.min.heartbeat.interval.ms group.consumer.min.session.timeout.ms
-        group.consumer.regex.refresh.interval.ms group.consumer.session.timeout.ms
-        group.coordinator.rebalance.protocols group.streams.assignment.interval.ms
+    (reason::GROUP_PROTOCOLS, "group.coordinator.rebalance.protocols"),
+    (reason::REGEX_REFRESH, "group.consumer.regex.refresh.interval.ms"),
+    (reason::STREAMS, "
+        group.streams.assignment.interval.ms
         group.streams.assignor.offload.enable group.streams.heartbeat.interval.ms
         group.streams.initial.rebalance.delay.ms group.streams.max.assignment.interval.ms
         group.streams.max.heartbeat.interval.ms group.streams.max.session.timeout.ms
@@ -215,7 +214,8 @@ const BY_REASON: &[(&str, &str)] = &[
         metrics.sample.window.ms telemetry.max.bytes"),
     (reason::THREADS, "
         background.threads delete.records.purgatory.purge.interval.requests
-        fetch.purgatory.purge.interval.requests group.coordinator.background.threads
+        fetch.purgatory.purge.interval.requests group.consumer.assignor.offload.enable
+        group.coordinator.background.threads
         group.coordinator.cached.buffer.max.bytes group.coordinator.threads num.io.threads
         num.network.threads num.recovery.threads.per.data.dir num.replica.fetchers
         offsets.load.buffer.size producer.purgatory.purge.interval.requests
@@ -236,7 +236,7 @@ const BY_REASON: &[(&str, &str)] = &[
         replica.high.watermark.checkpoint.interval.ms"),
     (reason::INTERNALS, "
         controlled.shutdown.enable controller.socket.timeout.ms group.coordinator.append.linger.ms
-        initial.broker.registration.timeout.ms max.incremental.fetch.session.cache.slots
+        initial.broker.registration.timeout.ms
         offsets.topic.compression.codec producer.id.expiration.check.interval.ms
         replica.fetch.min.bytes replica.socket.timeout.ms request.timeout.ms
         server.max.startup.time.ms socket.connection.setup.timeout.max.ms

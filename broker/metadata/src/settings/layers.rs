@@ -1,10 +1,12 @@
 //! Where a setting can be set, and which place wins.
 
+use klamm_wire::NodeId;
+
 use super::catalogue::broker_setting;
 use super::definition::{Setting, Unit};
 use super::topic::MIN_INSYNC_REPLICAS;
 use super::value::Value;
-use crate::Overrides;
+use crate::{Image, Overrides};
 
 /// The places that hold settings, the strongest first.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +27,12 @@ pub enum Source {
     Cluster = 3,
     File = 4,
     Default = 5,
+    Group = 8,
 }
+
+/// Where a broker setting can come from, the strongest first.
+const BROKER_SOURCES: [Source; 4] =
+    [Source::Broker, Source::Cluster, Source::File, Source::Default];
 
 /// A value as it was written, under the name and in the place where it was.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +51,13 @@ pub(super) struct Candidate<'a> {
     unit: Unit,
 }
 
+impl<'a> Candidate<'a> {
+    /// A topic's or a group's own value.
+    pub(super) fn own(name: &'static str, text: &'a str, source: Source) -> Self {
+        Self { name, text, source, unit: Unit::Same }
+    }
+}
+
 impl<'a> Layers<'a> {
     /// Only what a broker was started with.
     pub fn of_file(file: &'a Overrides) -> Self {
@@ -51,14 +65,16 @@ impl<'a> Layers<'a> {
         Self { topic: None, broker: &NONE, cluster: &NONE, file }
     }
 
+    /// What applies on the broker `node`, which was started with `file`.
+    pub fn of_broker(image: &'a Image, node: NodeId, file: &'a Overrides) -> Self {
+        let (broker, cluster) = (image.broker_overrides(node), image.cluster_overrides());
+        Self { topic: None, broker, cluster, file }
+    }
+
     /// The values that are set for a topic setting or its synonyms, the strongest first.
     pub(super) fn topic_candidates(&self, setting: &Setting) -> Vec<Candidate<'a>> {
-        let own = self.topic.and_then(|topic| topic.get(setting.name)).map(|text| Candidate {
-            name: setting.name,
-            text,
-            source: Source::Topic,
-            unit: Unit::Same,
-        });
+        let own = self.topic.and_then(|topic| topic.get(setting.name));
+        let own = own.map(|text| Candidate::own(setting.name, text, Source::Topic));
         let synonyms: Vec<_> = setting.synonyms.iter().map(|s| (s.name, s.unit)).collect();
         own.into_iter().chain(self.candidates(&synonyms)).collect()
     }
@@ -72,7 +88,7 @@ impl<'a> Layers<'a> {
 
     fn candidates(&self, names: &[(&'static str, Unit)]) -> Vec<Candidate<'a>> {
         let mut found = Vec::new();
-        for source in [Source::Broker, Source::Cluster, Source::File, Source::Default] {
+        for source in BROKER_SOURCES {
             for &(name, unit) in names {
                 let text = self.broker_text(source, name);
                 found.extend(text.map(|text| Candidate { name, text, source, unit }));
@@ -87,7 +103,7 @@ impl<'a> Layers<'a> {
             Source::Cluster => self.cluster,
             Source::File => self.file,
             Source::Default => return broker_setting(name)?.default,
-            Source::Topic | Source::Broker => return None,
+            Source::Topic | Source::Group | Source::Broker => return None,
         };
         layer.get(name).map(String::as_str)
     }
@@ -107,9 +123,9 @@ impl<'a> Layers<'a> {
     }
 
     pub(super) fn broker_value(&self, setting: &Setting) -> Option<(Value<'a>, Source)> {
-        self.candidates(&[(setting.name, Unit::Same)])
-            .iter()
-            .find_map(|candidate| Some((setting.kind.parse(candidate.text)?, candidate.source)))
+        BROKER_SOURCES.into_iter().find_map(|source| {
+            Some((setting.kind.parse(self.broker_text(source, setting.name)?)?, source))
+        })
     }
 
     /// The value in force of a numeric broker setting; `None` if it has neither that nor a default.

@@ -1,4 +1,4 @@
-//! Kafka's broker and topic settings: which exist, what Klamm does with each, and which value wins.
+//! Kafka's broker, topic and group settings: which exist, what Klamm does with each, and which value wins.
 
 pub mod broker;
 mod catalogue;
@@ -6,6 +6,7 @@ mod conflict;
 mod definition;
 mod describe;
 mod error;
+mod group;
 mod inert;
 mod layers;
 mod operation;
@@ -20,8 +21,11 @@ mod tests;
 
 pub use conflict::{Conflict, conflicts};
 pub use definition::Setting;
-pub use describe::{Description, describe_broker, describe_cluster, describe_topic};
+pub use describe::{
+    Description, describe_broker, describe_cluster, describe_group, describe_topic,
+};
 pub use error::SettingError;
+pub use group::{GroupSettings, check_group_overrides};
 pub use layers::{Layers, Source, SourcedValue};
 pub use operation::{Operation, Scope, apply_operation};
 pub use requests::{describe_resource, validate_settings};

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::catalogue::{find_broker_setting, find_topic_setting};
+use super::catalogue::{find_broker_setting, find_group_setting, find_topic_setting};
 use super::definition::Setting;
 use super::error::{SettingError, excerpt};
 use super::validate::{
-    Effect, MAX_VALUE_BYTES, validate_dynamic_broker_setting, validate_topic_setting,
+    Effect, MAX_VALUE_BYTES, validate_dynamic_broker_setting, validate_group_setting,
+    validate_topic_setting,
 };
 use super::value::{ValueType, split_list};
 use crate::Overrides;
@@ -17,12 +18,14 @@ pub enum Scope {
     Topic,
     Broker,
     Cluster,
+    Group,
 }
 
 impl Scope {
     pub fn validate(self, name: &str, value: &str) -> Result<Effect, SettingError> {
         match self {
             Self::Topic => validate_topic_setting(name, value),
+            Self::Group => validate_group_setting(name, value),
             Self::Broker => validate_dynamic_broker_setting(name, value, true),
             Self::Cluster => validate_dynamic_broker_setting(name, value, false),
         }
@@ -31,6 +34,7 @@ impl Scope {
     fn find(self, name: &str) -> Result<&'static Setting, SettingError> {
         match self {
             Self::Topic => find_topic_setting(name),
+            Self::Group => find_group_setting(name),
             Self::Broker | Self::Cluster => find_broker_setting(name),
         }
     }

@@ -4,7 +4,7 @@ use klamm_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResourceResult,
     DescribeConfigsResult, DescribeConfigsSynonym,
 };
-use klamm_wire::messages::validate_settings::resource_type::{BROKER, TOPIC};
+use klamm_wire::messages::validate_settings::resource_type::{BROKER, GROUP, TOPIC};
 use klamm_wire::messages::validate_settings::{
     SettingResult, ValidateSettingsRequest, ValidateSettingsResponse, verdict,
 };
@@ -12,7 +12,9 @@ use klamm_wire::{ErrorCode, NodeId};
 
 use super::catalogue::broker_setting;
 use super::conflict::conflicts;
-use super::describe::{Description, describe_broker, describe_cluster, describe_topic};
+use super::describe::{
+    Description, describe_broker, describe_cluster, describe_group, describe_topic,
+};
 use super::error::excerpt;
 use super::layers::Layers;
 use super::topic::MIN_INSYNC_REPLICAS;
@@ -57,9 +59,8 @@ fn descriptions(
     file: &Overrides,
 ) -> Result<Vec<Description>, (ErrorCode, String)> {
     let name = resource.resource_name.as_str();
-    let cluster = image.cluster_overrides();
     let file = &with_min_isr_in_force(file, image);
-    let layers = Layers { topic: None, broker: image.broker_overrides(node), cluster, file };
+    let layers = Layers::of_broker(image, node, file);
     match resource.resource_type {
         TOPIC => match image.topic_named(name) {
             Some(topic) => Ok(describe_topic(&Layers { topic: Some(&topic.overrides), ..layers })),
@@ -70,15 +71,19 @@ fn descriptions(
                 Err(error) => (ErrorCode::INVALID_TOPIC_EXCEPTION, error.to_string()),
             }),
         },
-        BROKER if name.is_empty() => Ok(describe_cluster(cluster)),
+        BROKER if name.is_empty() => Ok(describe_cluster(layers.cluster)),
         BROKER if name.parse() == Ok(node.0) => Ok(describe_broker(&layers)),
         BROKER => Err((
             ErrorCode::INVALID_REQUEST,
             format!("this is broker {node}, which cannot describe broker {:?}", excerpt(name)),
         )),
+        GROUP if name.is_empty() => {
+            Err((ErrorCode::INVALID_REQUEST, "a group's id cannot be empty".to_owned()))
+        }
+        GROUP => Ok(describe_group(&layers, image.group_overrides(name))),
         other => Err((
             ErrorCode::INVALID_REQUEST,
-            format!("only topics and brokers have settings, not resources of type {other}"),
+            format!("only topics, brokers and groups have settings, not resources of type {other}"),
         )),
     }
 }

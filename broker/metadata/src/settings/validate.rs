@@ -1,6 +1,6 @@
 //! Whether a value may be set, and what setting it does.
 
-use super::catalogue::{find_broker_setting, find_topic_setting};
+use super::catalogue::{find_broker_setting, find_group_setting, find_topic_setting};
 use super::definition::{Objection, Setting};
 use super::error::{SettingError, excerpt};
 use super::topic::MIN_INSYNC_REPLICAS;
@@ -30,6 +30,11 @@ impl Effect {
 
 pub fn validate_topic_setting(name: &str, value: &str) -> Result<Effect, SettingError> {
     check(find_topic_setting(name)?, name, value)
+}
+
+/// Checks one value by itself. The broker's bounds are for [`super::check_group_overrides`].
+pub(super) fn validate_group_setting(name: &str, value: &str) -> Result<Effect, SettingError> {
+    check(find_group_setting(name)?, name, value)
 }
 
 /// Checks a setting that a broker is started with.

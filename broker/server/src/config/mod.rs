@@ -22,7 +22,7 @@ pub use address::Address;
 pub use error::{ConfigError, Origin};
 pub use listeners::Listener;
 pub use quorum::{Quorum, Voter};
-pub use tuning::{Groups, Limits, Logs, Replication, Topics};
+pub use tuning::{ConsumerGroups, Groups, Limits, Logs, Replication, Topics};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {

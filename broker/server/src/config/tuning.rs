@@ -8,6 +8,7 @@ use klamm_metadata::settings::{Layers, Setting, broker};
 pub struct Limits {
     pub request_max_bytes: usize,
     pub fetch_max_bytes: usize,
+    pub fetch_session_slots: usize,
     pub max_connections: usize,
     /// `None` for never.
     pub connection_max_idle: Option<Duration>,
@@ -21,6 +22,7 @@ impl Limits {
         Self {
             request_max_bytes: number(layers, &broker::SOCKET_REQUEST_MAX_BYTES),
             fetch_max_bytes: number(layers, &broker::FETCH_MAX_BYTES),
+            fetch_session_slots: number(layers, &broker::FETCH_SESSION_SLOTS),
             max_connections: number(layers, &broker::MAX_CONNECTIONS),
             connection_max_idle: idle.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),
             max_described_partitions: number(layers, &broker::MAX_REQUEST_PARTITION_SIZE_LIMIT),
@@ -110,7 +112,9 @@ pub struct Groups {
     pub min_session_timeout: Duration,
     pub max_session_timeout: Duration,
     pub initial_rebalance_delay: Duration,
+    /// Of a classic group.
     pub max_size: usize,
+    pub consumer: ConsumerGroups,
 }
 
 impl Groups {
@@ -130,6 +134,38 @@ impl Groups {
             max_session_timeout: millis(layers, &broker::GROUP_MAX_SESSION_TIMEOUT_MS),
             initial_rebalance_delay: millis(layers, &broker::GROUP_INITIAL_REBALANCE_DELAY_MS),
             max_size: number(layers, &broker::GROUP_MAX_SIZE),
+            consumer: ConsumerGroups::read(layers),
+        }
+    }
+}
+
+/// Groups under the consumer protocol. What one group can override is in `GroupSettings`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConsumerGroups {
+    pub max_size: usize,
+    /// `uniform`, `range` or both. The first is the default.
+    pub assignors: Vec<String>,
+    /// Whether a classic group with members may take up the consumer protocol.
+    pub may_upgrade: bool,
+    pub may_downgrade: bool,
+}
+
+impl ConsumerGroups {
+    fn read(layers: &Layers) -> Self {
+        let given = layers.list(&broker::CONSUMER_ASSIGNORS);
+        let mut assignors: Vec<String> = Vec::new();
+        for name in given.into_iter().filter_map(broker::assignor_named) {
+            if !assignors.iter().any(|known| known == name) {
+                assignors.push(name.to_owned());
+            }
+        }
+        let policy = layers.text(&broker::CONSUMER_MIGRATION_POLICY).unwrap_or_default();
+        let allows = |way| ["bidirectional", way].iter().any(|it| policy.eq_ignore_ascii_case(it));
+        Self {
+            max_size: number(layers, &broker::CONSUMER_MAX_SIZE),
+            assignors,
+            may_upgrade: allows("upgrade"),
+            may_downgrade: allows("downgrade"),
         }
     }
 }

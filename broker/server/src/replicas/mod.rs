@@ -6,6 +6,8 @@ mod directories;
 mod fetcher;
 mod follow;
 mod isr;
+#[allow(dead_code)]
+mod outlook;
 mod partition;
 mod read;
 mod repair;

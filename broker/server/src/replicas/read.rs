@@ -164,7 +164,7 @@ impl Partition {
         plan.read().map_err(|error| self.read_failed(&error))
     }
 
-    fn read_failed(self: &Arc<Self>, error: &LogError) -> ErrorCode {
+    pub(super) fn read_failed(self: &Arc<Self>, error: &LogError) -> ErrorCode {
         if !matches!(error, LogError::Raced) {
             error!("cannot read {}: {error}", self.name);
             self.update(|state| self.check_storage(state, error));

@@ -6,6 +6,9 @@ use crate::{ApiKey, ErrorCode};
 pub mod resource_type {
     pub const TOPIC: i8 = 2;
     pub const BROKER: i8 = 4;
+    pub const BROKER_LOGGER: i8 = 8;
+    pub const CLIENT_METRICS: i8 = 16;
+    pub const GROUP: i8 = 32;
 }
 
 /// Values of [`SettingResult::verdict`].
