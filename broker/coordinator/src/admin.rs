@@ -1,34 +1,39 @@
 //! Listing, describing and deleting groups.
 
 use klamm_wire::ErrorCode;
+use klamm_wire::messages::consumer_group_describe;
 use klamm_wire::messages::delete_groups::DeletableGroupResult;
 use klamm_wire::messages::describe_groups::DescribedGroup;
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
 
-use crate::classic::GROUP_TYPE;
+use crate::group::Group;
 use crate::{Context, GroupRequest, Operation, Shard};
 
 /// From this version on, describing a missing group is an error (KIP-1043).
 const DESCRIBE_NOT_FOUND_VERSION: i16 = 6;
+
+pub(crate) const NO_SUCH_GROUP: &str = "No group has this id.";
 
 impl Shard {
     pub fn list_groups(&self, request: &ListGroupsRequest) -> Vec<ListedGroup> {
         let passes = |filter: &[String], name: &str| {
             filter.is_empty() || filter.iter().any(|want| want.trim().eq_ignore_ascii_case(name))
         };
-        if !passes(&request.types_filter, GROUP_TYPE) {
-            return Vec::new();
-        }
-        // Each state is looked up once, since the filter may be as long as the frame allows.
+        // Each is looked up once, since a filter may be as long as the frame allows.
         let mut verdicts = std::collections::BTreeMap::new();
-        self.groups
-            .values()
-            .filter(|group| {
-                let state = group.state_name();
-                *verdicts.entry(state).or_insert_with(|| passes(&request.states_filter, state))
+        let listed = self.groups.iter().filter_map(|(id, group)| {
+            let (kind, state) = (group.type_name(), group.state_name());
+            let is_wanted = *verdicts.entry((kind, state)).or_insert_with(|| {
+                passes(&request.types_filter, kind) && passes(&request.states_filter, state)
+            });
+            is_wanted.then(|| ListedGroup {
+                group_id: id.to_string(),
+                protocol_type: group.protocol_type().to_owned(),
+                group_state: state.to_owned(),
+                group_type: kind.to_owned(),
             })
-            .map(|group| group.listed())
-            .collect()
+        });
+        listed.collect()
     }
 }
 
@@ -55,16 +60,53 @@ impl Operation for DescribeGroup {
         _context: &Context,
         version: i16,
     ) -> Result<DescribedGroup, ErrorCode> {
-        if let Some(group) = shard.groups.get(self.group_id()) {
-            return Ok(group.described());
-        }
+        let why_not = match shard.groups.get(self.group_id()) {
+            Some(Group::Classic(group)) => return Ok(group.described()),
+            Some(Group::Consumer(_)) => "This is not a classic group.",
+            None => NO_SUCH_GROUP,
+        };
         let mut dead = self.refusal(ErrorCode::NONE, version);
         dead.group_state = "Dead".to_owned();
         if version >= DESCRIBE_NOT_FOUND_VERSION {
             dead.error_code = ErrorCode::GROUP_ID_NOT_FOUND;
-            dead.error_message = Some("No group has this id.".to_owned());
+            dead.error_message = Some(why_not.to_owned());
         }
         Ok(dead)
+    }
+}
+
+/// One group of a `ConsumerGroupDescribe` request.
+#[derive(Clone, Debug)]
+pub struct DescribeConsumerGroup(pub String);
+
+impl GroupRequest for DescribeConsumerGroup {
+    type Reply = consumer_group_describe::DescribedGroup;
+
+    fn group_id(&self) -> &str {
+        &self.0
+    }
+
+    fn refusal(&self, error_code: ErrorCode, _version: i16) -> Self::Reply {
+        Self::Reply { group_id: self.0.clone(), error_code, ..Default::default() }
+    }
+}
+
+impl Operation for DescribeConsumerGroup {
+    fn apply(
+        &self,
+        shard: &mut Shard,
+        context: &Context,
+        version: i16,
+    ) -> Result<Self::Reply, ErrorCode> {
+        let why_not = match shard.groups.get(self.group_id()) {
+            Some(Group::Consumer(group)) => {
+                return Ok(group.described(&shard.shared.settings, context.topics));
+            }
+            Some(Group::Classic(_)) => "This is not a consumer group.",
+            None => NO_SUCH_GROUP,
+        };
+        let refusal = self.refusal(ErrorCode::GROUP_ID_NOT_FOUND, version);
+        Ok(Self::Reply { error_message: Some(why_not.to_owned()), ..refusal })
     }
 }
 

@@ -10,12 +10,17 @@
 //! 4. holds each reply until every record that was output before or with it has committed.
 
 mod admin;
+mod assignors;
 mod classic;
+mod consumer;
 mod context;
+mod group;
+mod migration;
 mod offsets;
 mod operation;
 mod output;
 mod placement;
+mod position;
 pub mod record;
 mod settings;
 mod shard;
@@ -24,16 +29,21 @@ mod stored;
 mod tests;
 mod timers;
 
-pub use admin::{DeleteGroup, DescribeGroup};
-pub use context::{Caller, Context, TopicInfo, Topics};
+pub use admin::{DeleteGroup, DescribeConsumerGroup, DescribeGroup};
+pub use assignors::Assignor;
+pub use consumer::ConsumerHeartbeat;
+pub use context::{Caller, Context, GroupConfigs, Timing, TopicInfo, Topics};
 pub use offsets::{join_offset_fetch, split_offset_fetch};
 pub use operation::{GroupRequest, Operation};
 pub use output::{Cause, Event, Output, Ticket};
 pub use placement::partition_for;
-pub use settings::{Limits, Settings};
+pub use position::{Commit, GroupPosition, PartitionPosition};
+pub use settings::{ConsumerSettings, Limits, Settings};
 pub use shard::Shard;
 pub use stored::Stored;
 
 /// Shared, because each timer and record carries one.
 pub type GroupId = std::sync::Arc<str>;
 pub type MemberId = std::sync::Arc<str>;
+
+type Partitions = std::collections::BTreeSet<klamm_wire::PartitionId>;

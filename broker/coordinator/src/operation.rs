@@ -25,7 +25,7 @@ pub trait Operation: GroupRequest {
     ) -> Result<Self::Reply, ErrorCode>;
 
     /// Whether `reply` holds even if the records that have not committed yet never do.
-    fn may_skip_commit(_reply: &Self::Reply) -> bool {
+    fn may_skip_commit(&self, _reply: &Self::Reply) -> bool {
         false
     }
 }

@@ -26,6 +26,7 @@ pub struct Output {
 pub enum Event {
     Rebalancing { group: GroupId, cause: Cause },
     Settled { group: GroupId, generation: i32, members: usize },
+    Migrated { group: GroupId, to_protocol: &'static str },
     LimitReached { group: GroupId, limit: &'static str },
 }
 
@@ -39,6 +40,10 @@ pub enum Cause {
     AssignmentTooLarge,
     TooLarge,
     CoordinatorMoved,
+    SubscriptionChanged(MemberId),
+    Overdue(MemberId),
+    TopicsChanged,
+    Migrated,
 }
 
 impl fmt::Display for Cause {
@@ -56,6 +61,14 @@ impl fmt::Display for Cause {
             }
             Self::TooLarge => f.write_str("the group is above a size limit"),
             Self::CoordinatorMoved => f.write_str("the coordinator moved during a rebalance"),
+            Self::SubscriptionChanged(member) => {
+                write!(f, "member {member:?} changed its subscription, rack or assignor")
+            }
+            Self::Overdue(member) => {
+                write!(f, "member {member:?} did not follow a rebalance within its timeout")
+            }
+            Self::TopicsChanged => f.write_str("its topics or their partitions changed"),
+            Self::Migrated => f.write_str("it changed its protocol"),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::Assignor;
+
 /// The defaults are Kafka's.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -19,6 +21,7 @@ pub struct Settings {
     pub offsets_retention: Duration,
     /// `offsets.retention.check.interval.ms`
     pub retention_check_interval: Duration,
+    pub consumer: ConsumerSettings,
     pub limits: Limits,
 }
 
@@ -32,7 +35,31 @@ impl Default for Settings {
             max_offset_metadata: 4096,
             offsets_retention: Duration::from_hours(7 * 24),
             retention_check_interval: Duration::from_mins(10),
+            consumer: ConsumerSettings::default(),
             limits: Limits::default(),
+        }
+    }
+}
+
+/// For groups of the consumer protocol.
+#[derive(Clone, Debug)]
+pub struct ConsumerSettings {
+    /// `group.consumer.max.size`
+    pub max_size: usize,
+    /// `group.consumer.assignors`. The first is the default.
+    pub assignors: Vec<Assignor>,
+    /// The two directions of `group.consumer.migration.policy`.
+    pub may_upgrade: bool,
+    pub may_downgrade: bool,
+}
+
+impl Default for ConsumerSettings {
+    fn default() -> Self {
+        Self {
+            max_size: usize::MAX,
+            assignors: vec![Assignor::Uniform, Assignor::Range],
+            may_upgrade: true,
+            may_downgrade: true,
         }
     }
 }

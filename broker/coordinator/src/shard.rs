@@ -6,14 +6,16 @@ use std::time::Duration;
 use klamm_wire::ErrorCode;
 
 use crate::classic::ClassicGroup;
+use crate::consumer::ConsumerGroup;
+use crate::group::Group;
 use crate::record::Record;
 use crate::timers::{Timer, Timers};
-use crate::{Context, Event, GroupId, Output, Settings, Stored};
+use crate::{Cause, Context, Event, GroupId, Output, Settings, Stored, classic, consumer};
 
 #[derive(Debug)]
 pub struct Shard {
     /// Every group that exists, those with nothing but offsets included.
-    pub(crate) groups: BTreeMap<GroupId, ClassicGroup>,
+    pub(crate) groups: BTreeMap<GroupId, Group>,
     /// Members and pending members of all groups.
     pub(crate) seats: usize,
     pub(crate) shared: Shared,
@@ -49,17 +51,30 @@ impl Shard {
     pub fn new(settings: Settings, stored: Stored, context: &Context) -> Self {
         let mut groups = BTreeMap::new();
         for id in stored.offsets().keys() {
-            groups.insert(id.clone(), ClassicGroup::new(id.clone()));
+            groups.insert(id.clone(), Group::Classic(ClassicGroup::new(id.clone())));
         }
         for (id, value) in stored.groups() {
-            groups.insert(id.clone(), ClassicGroup::from_record(id.clone(), value));
+            groups.insert(id.clone(), Group::Classic(ClassicGroup::from_record(id.clone(), value)));
+        }
+        let mut remnants = Vec::new();
+        for (id, records) in stored.consumer_groups() {
+            match ConsumerGroup::from_records(id.clone(), records) {
+                Some(group) => _ = groups.insert(id.clone(), Group::Consumer(group)),
+                None => remnants.push(id.clone()),
+            }
         }
         let mut shared =
             Shared { settings, stored, timers: Timers::default(), output: Output::default() };
-        for group in groups.values_mut() {
+        for id in &remnants {
+            consumer::erase(id, &mut shared);
+        }
+        for (id, group) in &mut groups {
+            if matches!(group, Group::Consumer(_)) {
+                classic::erase(id, &mut shared);
+            }
             group.resume(&mut shared, context);
         }
-        let seats = groups.values().map(ClassicGroup::seats).sum();
+        let seats = groups.values().map(Group::seats).sum();
         let mut shard = Self { groups, seats, shared };
         shard.drop_deleted_topics(context);
         shard.schedule_retention(context);
@@ -79,12 +94,24 @@ impl Shard {
         while let Some(timer) = self.shared.timers.pop_due(context.now) {
             match timer {
                 Timer::Session(group, member) => {
-                    self.update(&group, |group, shared| {
+                    self.update(&group, context, |group, shared| {
                         group.session_expired(&member, shared, context);
                     });
                 }
                 Timer::Phase(group) => {
-                    self.update(&group, |group, shared| group.phase_expired(shared, context));
+                    self.update(&group, context, |group, shared| {
+                        if let Group::Classic(group) = group {
+                            group.phase_expired(shared, context);
+                        }
+                    });
+                }
+                Timer::Overdue(group, member) => {
+                    self.update(&group, context, |group, shared| {
+                        if let Group::Consumer(group) = group {
+                            let cause = Cause::Overdue(member.clone());
+                            group.evict(&[member], cause, shared, context);
+                        }
+                    });
                 }
                 Timer::Retention => {
                     // A topic can come and go between two looks of the owner's.
@@ -96,15 +123,32 @@ impl Shard {
         }
     }
 
+    /// Call when a topic was created, grown or deleted, or its replicas are in other racks.
+    pub fn topics_changed(&mut self, context: &Context) {
+        for group in self.groups.values_mut() {
+            if let Group::Consumer(group) = group {
+                group.topics_changed(&mut self.shared, context);
+            }
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.seats >= self.shared.settings.limits.members
+    }
+
     /// Runs `change` on a group, if it exists.
     pub(crate) fn update<T>(
         &mut self,
         group_id: &str,
-        change: impl FnOnce(&mut ClassicGroup, &mut Shared) -> T,
+        context: &Context,
+        change: impl FnOnce(&mut Group, &mut Shared) -> T,
     ) -> Option<T> {
         let group = self.groups.get_mut(group_id)?;
         let before = group.seats();
         let result = change(group, &mut self.shared);
+        if !group.is_empty() {
+            group.downgrade(&mut self.shared, context);
+        }
         self.seats = self.seats - before + group.seats();
         Some(result)
     }
@@ -123,7 +167,7 @@ impl Shard {
             return Err(ErrorCode::POLICY_VIOLATION);
         }
         let id = GroupId::from(group_id);
-        self.groups.insert(id.clone(), ClassicGroup::new(id.clone()));
+        self.groups.insert(id.clone(), Group::Classic(ClassicGroup::new(id.clone())));
         self.schedule_retention(context);
         Ok(id)
     }
@@ -134,9 +178,8 @@ impl Shard {
         self.seats -= group.seats();
         group.dissolve(&mut self.shared);
         self.shared.drop_offsets(&id, |_, _| true);
-        if self.shared.stored.groups().contains_key(&id) {
-            self.shared.write(Record::Group { group: id, value: None });
-        }
+        classic::erase(&id, &mut self.shared);
+        consumer::erase(&id, &mut self.shared);
         if self.groups.is_empty() {
             self.shared.timers.cancel(Timer::Retention);
         }

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::GroupId;
-use crate::record::{GroupMetadataValue, OffsetCommitValue, Record};
+use crate::record::{
+    ConsumerGroupValue, CurrentAssignmentValue, GroupMetadataValue, MemberProfile,
+    OffsetCommitValue, Record, TargetAssignmentValue, TargetEpochValue,
+};
+use crate::{GroupId, MemberId};
 
 /// By topic name, then by partition.
 pub(crate) type GroupOffsets = BTreeMap<String, BTreeMap<i32, OffsetCommitValue>>;
@@ -12,8 +15,24 @@ pub(crate) type GroupOffsets = BTreeMap<String, BTreeMap<i32, OffsetCommitValue>
 #[derive(Debug, Default, PartialEq)]
 pub struct Stored {
     groups: BTreeMap<GroupId, GroupMetadataValue>,
+    consumer_groups: BTreeMap<GroupId, StoredGroup>,
     offsets: BTreeMap<GroupId, GroupOffsets>,
     offset_count: usize,
+}
+
+/// The records of one consumer group. Any may be missing, since a write can be cut short.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct StoredGroup {
+    pub header: Option<ConsumerGroupValue>,
+    pub target_epoch: Option<TargetEpochValue>,
+    pub members: BTreeMap<MemberId, StoredMember>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct StoredMember {
+    pub profile: Option<MemberProfile>,
+    pub target: Option<TargetAssignmentValue>,
+    pub assignment: Option<CurrentAssignmentValue>,
 }
 
 impl Stored {
@@ -34,7 +53,35 @@ impl Stored {
             Record::Offset { group, topic, partition, value: None } => {
                 self.remove_offset(&group, &topic, partition);
             }
+            Record::ConsumerGroup { group, value } => {
+                self.edit_group(group, |it| it.header = value)
+            }
+            Record::TargetEpoch { group, value } => {
+                self.edit_group(group, |it| it.target_epoch = value);
+            }
+            Record::Profile { group, member, value } => {
+                self.edit_member(group, member, |it| it.profile = value);
+            }
+            Record::Target { group, member, value } => {
+                self.edit_member(group, member, |it| it.target = value);
+            }
+            Record::Assignment { group, member, value } => {
+                self.edit_member(group, member, |it| it.assignment = value);
+            }
         }
+    }
+
+    fn edit_group(&mut self, group: GroupId, edit: impl FnOnce(&mut StoredGroup)) {
+        edit_or_drop(&mut self.consumer_groups, group, edit);
+    }
+
+    fn edit_member(
+        &mut self,
+        group: GroupId,
+        member: MemberId,
+        edit: impl FnOnce(&mut StoredMember),
+    ) {
+        self.edit_group(group, |group| edit_or_drop(&mut group.members, member, edit));
     }
 
     fn remove_offset(&mut self, group: &str, topic: &str, partition: i32) {
@@ -55,6 +102,10 @@ impl Stored {
         &self.groups
     }
 
+    pub(crate) fn consumer_groups(&self) -> &BTreeMap<GroupId, StoredGroup> {
+        &self.consumer_groups
+    }
+
     pub(crate) fn offsets(&self) -> &BTreeMap<GroupId, GroupOffsets> {
         &self.offsets
     }
@@ -70,5 +121,18 @@ impl Stored {
 
     pub(crate) fn offset_count(&self) -> usize {
         self.offset_count
+    }
+}
+
+/// Edits an entry that starts as the default, and keeps none that ends as the default.
+fn edit_or_drop<K: Clone + Ord, V: Default + PartialEq>(
+    map: &mut BTreeMap<K, V>,
+    key: K,
+    edit: impl FnOnce(&mut V),
+) {
+    let value = map.entry(key.clone()).or_default();
+    edit(value);
+    if *value == V::default() {
+        map.remove(&key);
     }
 }

@@ -11,6 +11,8 @@ pub(crate) enum Timer {
     Session(GroupId, MemberId),
     /// The group's members have had their time to join or to sync.
     Phase(GroupId),
+    /// A member of a consumer group has had its rebalance timeout to do what it was asked.
+    Overdue(GroupId, MemberId),
     Retention,
 }
 

@@ -36,7 +36,6 @@ impl Broker {
         self.quorum.image()
     }
 
-    #[allow(dead_code)]
     pub fn group_settings(&self, image: &Image, group: &str) -> GroupSettings {
         let layers = Layers::of_broker(image, self.config.node_id, &self.config.file);
         GroupSettings::resolve(&layers, image.group_overrides(group))

@@ -1,9 +1,12 @@
 //! A classic group as the admin APIs show it.
 
+use klamm_wire::PartitionId;
+use klamm_wire::messages::consumer_protocol::PROTOCOL_TYPE;
 use klamm_wire::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
-use klamm_wire::messages::list_groups::ListedGroup;
 
-use super::{ClassicGroup, GROUP_TYPE, Phase};
+use super::{ClassicGroup, Phase};
+use crate::consumer::assigned_in;
+use crate::{MemberId, Topics};
 
 impl ClassicGroup {
     pub fn state_name(&self) -> &'static str {
@@ -15,13 +18,20 @@ impl ClassicGroup {
         }
     }
 
-    pub fn listed(&self) -> ListedGroup {
-        ListedGroup {
-            group_id: self.id.to_string(),
-            protocol_type: self.protocol_type.clone(),
-            group_state: self.state_name().to_owned(),
-            group_type: GROUP_TYPE.to_owned(),
-        }
+    pub fn protocol_type(&self) -> &str {
+        &self.protocol_type
+    }
+
+    pub fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn owners(&self, topics: &dyn Topics) -> Vec<(PartitionId, MemberId)> {
+        let consumers = self.members.iter().filter(|_| self.protocol_type == PROTOCOL_TYPE);
+        let owned = consumers.flat_map(|(id, member)| {
+            assigned_in(&member.assignment, topics).into_iter().map(|it| (it, id.clone()))
+        });
+        owned.collect()
     }
 
     pub fn described(&self) -> DescribedGroup {

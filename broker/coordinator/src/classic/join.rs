@@ -1,169 +1,34 @@
-//! `JoinGroup`: who is let in, and what their arrival sets off.
+//! `JoinGroup` in a classic group: who is let in, and what their arrival sets off.
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::join_group::{
-    JoinGroupRequest, JoinGroupRequestProtocol, JoinGroupResponse, JoinGroupResponseMember,
+    JoinGroupRequest, JoinGroupResponse, JoinGroupResponseMember,
 };
 
-use super::member::{Member, Parked, millis};
-use super::{ClassicGroup, Phase};
+use super::member::{Member, Parked};
+use super::{ClassicGroup, Join, Phase};
 use crate::shard::Shared;
-use crate::{Caller, Cause, Context, GroupRequest, MemberId, Settings, Shard, Ticket};
+use crate::{Cause, Context, MemberId};
 
-const MEMBER_ID_REQUIRED_VERSION: i16 = 4;
-const NULLABLE_PROTOCOL_VERSION: i16 = 7;
 const SKIP_ASSIGNMENT_VERSION: i16 = 9;
 
 /// Clears out members that gave up on their first join, however long the rebalance lasts.
 const NEW_MEMBER_TIMEOUT: Duration = Duration::from_mins(5);
 
-/// How much of a client's own text goes into a member id or a log line.
-const MAX_QUOTED_BYTES: usize = 255;
-pub(super) const MAX_MEMBER_ID_BYTES: usize = MAX_QUOTED_BYTES + 37;
-
-impl GroupRequest for JoinGroupRequest {
-    type Reply = JoinGroupResponse;
-
-    fn group_id(&self) -> &str {
-        &self.group_id
-    }
-
-    fn refusal(&self, error_code: ErrorCode, version: i16) -> JoinGroupResponse {
-        let is_out =
-            [ErrorCode::UNKNOWN_MEMBER_ID, ErrorCode::GROUP_MAX_SIZE_REACHED].contains(&error_code);
-        JoinGroupResponse {
-            error_code,
-            member_id: if is_out { String::new() } else { self.member_id.clone() },
-            protocol_name: (version < NULLABLE_PROTOCOL_VERSION).then(String::new),
-            ..Default::default()
-        }
-    }
-}
-
-/// One `JoinGroup` on its way through the group.
-struct Join<'a> {
-    ticket: Ticket,
-    request: &'a JoinGroupRequest,
-    caller: &'a Caller<'a>,
-    /// The id that the member has once it is in.
-    id: MemberId,
-    shard_is_full: bool,
-}
-
-impl Shard {
-    /// The answer comes under `ticket`, in this output or a later one. A new member's id is made
-    /// from `random`.
-    pub fn join_group(
-        &mut self,
-        ticket: Ticket,
-        request: &JoinGroupRequest,
-        caller: &Caller,
-        random: [u8; 16],
-        context: &Context,
-    ) {
-        let id = if request.member_id.is_empty() {
-            new_member_id(request.group_instance_id.as_deref().unwrap_or(caller.client_id), random)
-        } else {
-            request.member_id.as_str().into()
-        };
-        let shard_is_full = self.seats >= self.shared.settings.limits.members;
-        if let Err(error) =
-            self.try_join(&Join { ticket, request, caller, id, shard_is_full }, context)
-        {
-            self.shared.output.joins.push((ticket, Err(error)));
-        }
-    }
-
-    fn try_join(&mut self, join: &Join, context: &Context) -> Result<(), ErrorCode> {
-        let request = join.request;
-        validate(request, &self.shared.settings)?;
-        if request.member_id.is_empty() {
-            self.ensure_group(&request.group_id, context)?;
-        }
-        self.update(&request.group_id, |group, shared| group.join(join, shared, context))
-            .unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
-    }
-}
-
-fn validate(request: &JoinGroupRequest, settings: &Settings) -> Result<(), ErrorCode> {
-    let sessions = settings.min_session_timeout..=settings.max_session_timeout;
-    if request.group_id.is_empty() {
-        Err(ErrorCode::INVALID_GROUP_ID)
-    } else if request.session_timeout_ms < 0
-        || !sessions.contains(&millis(request.session_timeout_ms))
-    {
-        Err(ErrorCode::INVALID_SESSION_TIMEOUT)
-    } else if request.protocol_type.is_empty() || request.protocols.is_empty() {
-        Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL)
-    } else if request.protocols.len() > settings.limits.protocols_per_member {
-        Err(ErrorCode::INVALID_REQUEST)
-    } else {
-        Ok(())
-    }
-}
-
-fn quote(text: &str) -> &str {
-    &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)]
-}
-
-/// Shaped like Kafka's: the client or instance id, then a UUID.
-fn new_member_id(prefix: &str, random: [u8; 16]) -> MemberId {
-    let hex = format!("{:032x}", u128::from_be_bytes(random));
-    [quote(prefix), &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into()
-}
-
-impl Join<'_> {
-    fn member(&self) -> Member {
-        // Copied, or each member would keep the whole buffer of its request alive.
-        let protocols = self.request.protocols.iter().map(|protocol| JoinGroupRequestProtocol {
-            name: protocol.name.clone(),
-            metadata: Bytes::copy_from_slice(&protocol.metadata),
-        });
-        Member {
-            instance: self.request.group_instance_id.clone(),
-            client_id: self.caller.client_id.to_owned(),
-            client_host: self.caller.client_host.to_owned(),
-            session_timeout_ms: self.request.session_timeout_ms,
-            rebalance_timeout_ms: self.request.rebalance_timeout_ms,
-            protocols: protocols.collect(),
-            assignment: Bytes::new(),
-            parked: None,
-            is_new: true,
-            owes_sync: false,
-        }
-    }
-
-    fn cause(&self) -> Cause {
-        let reason = self.request.reason.as_deref().filter(|reason| !reason.is_empty());
-        Cause::Joined { member: self.id.clone(), reason: reason.map(|r| quote(r).to_owned()) }
-    }
-}
-
 impl ClassicGroup {
     /// On success the ticket is answered or parked. On an error it is the caller's to answer.
-    fn join(
+    pub(super) fn join(
         &mut self,
         join: &Join,
         shared: &mut Shared,
         context: &Context,
     ) -> Result<(), ErrorCode> {
-        let instance = join.request.group_instance_id.as_deref();
-        let is_first_request = join.request.member_id.is_empty();
-        let is_pending = instance.is_none() && self.pending.contains(&join.id);
-        // The member whose place the caller takes: itself, or a static member's last incarnation.
-        let current = if is_first_request {
-            instance.and_then(|instance| self.instances.get(instance)).cloned()
-        } else if is_pending {
-            None
-        } else {
-            Some(self.identify(&join.id, instance)?)
-        };
+        let current = join.predecessor(&self.members, &self.instances, &self.pending)?;
         self.check_protocols(join.request, current.as_ref())?;
 
-        let mut member = join.member();
+        let mut member = Member { is_new: true, ..join.classic_member().into() };
         if let Some(old) = current.as_ref().and_then(|id| self.members.get(id)) {
             member.instance.clone_from(&old.instance);
             member.assignment = old.assignment.clone();
@@ -177,14 +42,14 @@ impl ClassicGroup {
             return Err(ErrorCode::GROUP_MAX_SIZE_REACHED);
         }
 
-        let needs_id_first =
-            instance.is_none() && join.caller.version >= MEMBER_ID_REQUIRED_VERSION;
         match current {
-            Some(old_id) if is_first_request => {
+            Some(old_id) if join.request.member_id.is_empty() => {
                 self.replace(&old_id, join, member, shared, context)
             }
             Some(_) => self.rejoin(join, member, shared, context),
-            None if is_first_request && needs_id_first => self.issue_id(join, shared, context)?,
+            None if join.needs_id_first() => {
+                join.issue_id(&self.id, &mut self.pending, shared, context)?
+            }
             None => self.add(join, member, shared, context),
         }
         Ok(())
@@ -228,28 +93,6 @@ impl ClassicGroup {
         } else {
             None
         }
-    }
-
-    fn issue_id(
-        &mut self,
-        join: &Join,
-        shared: &mut Shared,
-        context: &Context,
-    ) -> Result<(), ErrorCode> {
-        if self.pending.len() >= shared.settings.limits.pending_members_per_group {
-            shared.report_limit(&self.id, "pending members per group");
-            // Clients retry this one, and the others will have joined or expired by then.
-            return Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS);
-        }
-        self.pending.insert(join.id.clone());
-        let deadline = context.now + millis(join.request.session_timeout_ms);
-        shared.timers.set(self.session_timer(&join.id), deadline);
-        let response = JoinGroupResponse {
-            member_id: join.id.to_string(),
-            ..join.request.refusal(ErrorCode::MEMBER_ID_REQUIRED, join.caller.version)
-        };
-        shared.output.joins.push((join.ticket, Ok(response)));
-        Ok(())
     }
 
     fn add(&mut self, join: &Join, member: Member, shared: &mut Shared, context: &Context) {

@@ -73,6 +73,6 @@ impl Member {
     }
 }
 
-pub(super) fn millis(ms: i32) -> Duration {
+pub(crate) fn millis(ms: i32) -> Duration {
     Duration::from_millis(u64::try_from(ms).unwrap_or(0))
 }

@@ -7,7 +7,9 @@
 //! ```
 
 mod describe;
+mod handover;
 mod join;
+mod join_request;
 mod member;
 mod offset_rules;
 mod persist;
@@ -20,7 +22,10 @@ use std::time::Duration;
 
 use klamm_wire::ErrorCode;
 
+pub(crate) use self::join_request::{Join, MAX_MEMBER_ID_BYTES, new_member_id};
 use self::member::Member;
+pub(crate) use self::member::millis;
+pub(crate) use self::persist::erase;
 use crate::shard::Shared;
 use crate::timers::Timer;
 use crate::{GroupId, MemberId};
@@ -73,6 +78,10 @@ impl ClassicGroup {
         }
     }
 
+    pub fn id(&self) -> &GroupId {
+        &self.id
+    }
+
     pub fn is_empty(&self) -> bool {
         self.phase == Phase::Empty
     }
@@ -107,14 +116,7 @@ impl ClassicGroup {
 
     /// Checks that the caller is a member and, if it is static, that nobody has replaced it.
     fn identify(&self, member_id: &str, instance: Option<&str>) -> Result<MemberId, ErrorCode> {
-        if let Some(instance) = instance {
-            let current = self.instances.get(instance).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
-            if **current != *member_id {
-                return Err(ErrorCode::FENCED_INSTANCE_ID);
-            }
-        }
-        let (id, _) = self.members.get_key_value(member_id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
-        Ok(id.clone())
+        crate::group::identify(&self.members, &self.instances, member_id, instance)
     }
 
     fn identify_in_generation(

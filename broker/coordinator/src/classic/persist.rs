@@ -7,9 +7,8 @@
 
 use klamm_wire::messages::join_group::JoinGroupRequestProtocol;
 
-use super::join::MAX_MEMBER_ID_BYTES;
 use super::member::Member;
-use super::{ClassicGroup, Phase};
+use super::{ClassicGroup, MAX_MEMBER_ID_BYTES, Phase};
 use crate::record::{BATCH_OVERHEAD, GroupMetadataValue, MemberMetadata, RECORD_OVERHEAD, Record};
 use crate::shard::Shared;
 use crate::{Cause, Context, GroupId, MemberId};
@@ -107,5 +106,12 @@ impl ClassicGroup {
         };
         let fixed = BATCH_OVERHEAD + RECORD_OVERHEAD + GROUP_FIXED_BYTES + MAX_MEMBER_ID_BYTES;
         fixed + self.id.len() + protocol_type.len() + members.map(member_bytes).sum::<usize>()
+    }
+}
+
+/// Deletes the record of a classic group of this id, if there is one.
+pub(crate) fn erase(group: &GroupId, shared: &mut Shared) {
+    if shared.stored().groups().contains_key(group) {
+        shared.write(Record::Group { group: group.clone(), value: None });
     }
 }

@@ -5,6 +5,7 @@ use klamm_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse, MemberResponse};
 
 use super::ClassicGroup;
+use crate::group::{Group, identify_leaver};
 use crate::shard::Shared;
 use crate::{Cause, Context, GroupRequest, MemberId, Operation, Shard};
 
@@ -35,18 +36,25 @@ impl Operation for HeartbeatRequest {
         if self.group_id.is_empty() {
             return Err(ErrorCode::INVALID_GROUP_ID);
         }
-        let group = shard.groups.get(self.group_id()).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
-        let instance = self.group_instance_id.as_deref();
-        let id = group.identify_in_generation(&self.member_id, instance, self.generation_id)?;
-        group.renew_session(&id, &mut shard.shared, context);
-        let error_code =
-            if group.is_preparing() { ErrorCode::REBALANCE_IN_PROGRESS } else { ErrorCode::NONE };
+        let (id, instance) = (&self.member_id, self.group_instance_id.as_deref());
+        let outcome = shard.update(&self.group_id, context, |group, shared| match group {
+            Group::Classic(group) => {
+                let id = group.identify_in_generation(id, instance, self.generation_id)?;
+                group.renew_session(&id, shared, context);
+                let must_join = group.is_preparing();
+                Ok(if must_join { ErrorCode::REBALANCE_IN_PROGRESS } else { ErrorCode::NONE })
+            }
+            Group::Consumer(group) => {
+                group.classic_heartbeat(id, instance, self.generation_id, shared, context)
+            }
+        });
+        let error_code = outcome.unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))?;
         Ok(HeartbeatResponse { error_code, ..Default::default() })
     }
 
     /// The member learnt its id and generation from a reply that waited for their record. So slow
     /// replication does not make healthy members give up on their coordinator.
-    fn may_skip_commit(_reply: &HeartbeatResponse) -> bool {
+    fn may_skip_commit(&self, _reply: &HeartbeatResponse) -> bool {
         true
     }
 }
@@ -80,7 +88,7 @@ impl Operation for LeaveGroupRequest {
             members.map(|m| (m.member_id.as_str(), m.group_instance_id.as_deref())).collect()
         };
         let errors = shard
-            .update(&self.group_id, |group, shared| group.leave(&leavers, shared, context))
+            .update(&self.group_id, context, |group, shared| group.leave(&leavers, shared, context))
             .unwrap_or_else(|| vec![ErrorCode::UNKNOWN_MEMBER_ID; leavers.len()]);
         if let ([error], ..BATCHED_LEAVE_VERSION) = (errors.as_slice(), version) {
             return Ok(self.refusal(*error, version));
@@ -125,7 +133,7 @@ impl ClassicGroup {
     }
 
     /// All of `leavers` go in one rebalance.
-    fn leave(
+    pub fn leave(
         &mut self,
         leavers: &[(&str, Option<&str>)],
         shared: &mut Shared,
@@ -134,7 +142,8 @@ impl ClassicGroup {
         let mut errors = Vec::with_capacity(leavers.len());
         let mut cause = None;
         for &(member_id, instance) in leavers {
-            match self.identify_leaver(member_id, instance) {
+            let Self { members, instances, pending, .. } = &*self;
+            match identify_leaver(members, instances, pending, member_id, instance) {
                 Ok(id) => {
                     if self.remove_member(&id, ErrorCode::UNKNOWN_MEMBER_ID, shared).is_some() {
                         cause.get_or_insert(Cause::Left(id));
@@ -149,21 +158,5 @@ impl ClassicGroup {
             None => self.complete_join_if_ready(shared, context),
         }
         errors
-    }
-
-    fn identify_leaver(
-        &self,
-        member_id: &str,
-        instance: Option<&str>,
-    ) -> Result<MemberId, ErrorCode> {
-        if member_id.is_empty() {
-            // An administrator names a static member by its instance id alone.
-            let current = instance.and_then(|instance| self.instances.get(instance));
-            current.cloned().ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
-        } else if let Some(id) = self.pending.get(member_id) {
-            Ok(id.clone())
-        } else {
-            self.identify(member_id, instance)
-        }
     }
 }

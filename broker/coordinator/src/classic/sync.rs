@@ -6,6 +6,7 @@ use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 
 use super::member::{Member, Parked};
 use super::{ClassicGroup, Phase};
+use crate::group::Group;
 use crate::shard::Shared;
 use crate::{Cause, Context, GroupRequest, Shard, Ticket};
 
@@ -33,8 +34,13 @@ impl Shard {
         let result = if request.group_id.is_empty() {
             Err(ErrorCode::INVALID_GROUP_ID)
         } else {
-            self.update(&request.group_id, |group, shared| {
-                group.sync(ticket, request, shared, context)
+            self.update(&request.group_id, context, |group, shared| match group {
+                Group::Classic(group) => group.sync(ticket, request, shared, context),
+                Group::Consumer(group) => {
+                    let response = group.sync(request, shared, context)?;
+                    shared.output.syncs.push((ticket, Ok(response)));
+                    Ok(())
+                }
             })
             .unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
         };

@@ -1,12 +1,13 @@
 //! `OffsetCommit`.
 
-use klamm_wire::ErrorCode;
 use klamm_wire::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
     OffsetCommitResponse, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
+use klamm_wire::{ErrorCode, PartitionId};
 
 use super::resolve;
+use crate::group::Group;
 use crate::record::{BATCH_OVERHEAD, OffsetCommitValue, RECORD_OVERHEAD, Record};
 use crate::{Context, GroupRequest, Operation, Shard, TopicInfo};
 
@@ -63,7 +64,17 @@ fn admit(
 ) -> Result<(), ErrorCode> {
     let generation = request.generation_id_or_member_epoch;
     match shard.groups.get(request.group_id()) {
-        Some(group) => {
+        Some(Group::Consumer(group)) => {
+            let partitions = request.topics.iter().flat_map(|wanted| {
+                let topic = resolve(context.topics, &wanted.name, wanted.topic_id, version).ok();
+                wanted.partitions.iter().map(|it| it.partition_index).filter_map(move |index| {
+                    let topic = topic.filter(|topic| topic.has_partition(index))?;
+                    Some(PartitionId { topic: topic.id, index })
+                })
+            });
+            group.admit_commit(&request.member_id, generation, partitions, version)
+        }
+        Some(Group::Classic(group)) => {
             let instance = request.group_instance_id.as_deref();
             group.admit_commit(&request.member_id, instance, generation, &mut shard.shared, context)
         }

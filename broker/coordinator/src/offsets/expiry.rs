@@ -18,10 +18,9 @@ impl Shard {
         let retention_ms = self.shared.settings.offsets_retention.as_millis();
         let retention_ms = i64::try_from(retention_ms).unwrap_or(i64::MAX);
         let mut finished = Vec::new();
-        for (id, group) in self.groups.iter().filter(|(_, group)| !group.is_rebalancing()) {
+        for (id, group) in self.groups.iter().filter(|(_, group)| !group.is_between_generations()) {
             let Some(in_use) = group.topics_in_use() else { continue };
-            let record = self.shared.stored().groups().get(id).filter(|_| group.is_empty());
-            let empty_since = record.map_or(i64::MIN, |record| record.current_state_timestamp);
+            let empty_since = group.empty_since(self.shared.stored()).unwrap_or(i64::MIN);
             self.shared.drop_offsets(id, |topic, offset| {
                 // Kafka counts from `empty_since` alone, which can expire an offset minutes after
                 // an administrator has reset it.

@@ -10,6 +10,7 @@ use klamm_wire::messages::offset_fetch::{
 use klamm_wire::{ErrorCode, LeaderEpoch};
 
 use super::{belongs_to, resolve};
+use crate::group::Group;
 use crate::record::OffsetCommitValue;
 use crate::{Context, GroupRequest, Operation, Shard, Stored, Topics};
 
@@ -87,6 +88,9 @@ impl Operation for OffsetFetchRequestGroup {
         context: &Context,
         version: i16,
     ) -> Result<OffsetFetchResponseGroup, ErrorCode> {
+        if let Some(Group::Consumer(group)) = shard.groups.get(self.group_id()) {
+            group.admit_fetch(self.member_id.as_deref(), self.member_epoch)?;
+        }
         let (stored, group) = (shard.shared.stored(), self.group_id());
         let topics = match &self.topics {
             Some(wanted) => fetch_some(stored, group, wanted, context.topics, version),

@@ -47,7 +47,7 @@ fn resolve<'a>(
 }
 
 /// False for an offset in an earlier topic of the same name. Older records have no id to tell by.
-fn belongs_to(offset: &OffsetCommitValue, topic: &TopicInfo) -> bool {
+pub(crate) fn belongs_to(offset: &OffsetCommitValue, topic: &TopicInfo) -> bool {
     offset.topic_id == topic.id || offset.topic_id == TopicId::ZERO
 }
 

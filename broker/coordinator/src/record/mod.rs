@@ -3,6 +3,7 @@
 //! A key starts with the record's type, and a value with its version. The last record of each key
 //! is all that counts, and a null value deletes the key, so the topic can be compacted.
 
+mod consumer_schema;
 mod log;
 mod schema;
 
@@ -10,15 +11,25 @@ use bytes::{Buf, Bytes};
 use klamm_wire::batch::BatchError;
 use klamm_wire::{DecodeError, EncodeError, Encoder, Message};
 
+use self::consumer_schema::MemberKey;
+pub use self::consumer_schema::{
+    ClassicProfile, ClassicProtocol, ConsumerGroupValue, CurrentAssignmentValue, MemberProfile,
+    StoredPartitions, TargetAssignmentValue, TargetEpochValue, member_state,
+};
 pub(crate) use self::log::{BATCH_OVERHEAD, RECORD_OVERHEAD};
 pub use self::log::{encode_batches, replay_batches};
 use self::schema::{GroupMetadataKey, OffsetCommitKey};
 pub use self::schema::{GroupMetadataValue, MemberMetadata, OffsetCommitValue};
-use crate::GroupId;
+use crate::{GroupId, MemberId};
 
 const LEGACY_OFFSET_TYPE: i16 = 0;
 const OFFSET_TYPE: i16 = 1;
 const GROUP_TYPE: i16 = 2;
+const CONSUMER_GROUP_TYPE: i16 = 3;
+const PROFILE_TYPE: i16 = 5;
+const TARGET_EPOCH_TYPE: i16 = 6;
+const TARGET_TYPE: i16 = 7;
+const ASSIGNMENT_TYPE: i16 = 8;
 
 /// The versions that Kafka 4.3 writes.
 const OFFSET_VALUE_VERSION: i16 = 4;
@@ -28,6 +39,11 @@ const GROUP_VALUE_VERSION: i16 = 3;
 pub enum Record {
     Offset { group: GroupId, topic: String, partition: i32, value: Option<OffsetCommitValue> },
     Group { group: GroupId, value: Option<GroupMetadataValue> },
+    ConsumerGroup { group: GroupId, value: Option<ConsumerGroupValue> },
+    TargetEpoch { group: GroupId, value: Option<TargetEpochValue> },
+    Profile { group: GroupId, member: MemberId, value: Option<MemberProfile> },
+    Target { group: GroupId, member: MemberId, value: Option<TargetAssignmentValue> },
+    Assignment { group: GroupId, member: MemberId, value: Option<CurrentAssignmentValue> },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,36 +71,76 @@ impl Record {
             Self::Offset { group, topic, partition, value } => {
                 let (group, topic) = (group.to_string(), topic.clone());
                 let key = OffsetCommitKey { group, topic, partition: *partition };
-                let value = value.as_ref().map(|value| encode_value(value, OFFSET_VALUE_VERSION));
-                (encode_prefixed(OFFSET_TYPE, &key, 0), value)
+                (encode_prefixed(OFFSET_TYPE, &key, 0), encode_value(value, OFFSET_VALUE_VERSION))
             }
             Self::Group { group, value } => {
-                let key = GroupMetadataKey { group: group.to_string() };
-                let value = value.as_ref().map(|value| encode_value(value, GROUP_VALUE_VERSION));
-                (encode_prefixed(GROUP_TYPE, &key, 0), value)
+                (group_key(GROUP_TYPE, group), encode_value(value, GROUP_VALUE_VERSION))
+            }
+            Self::ConsumerGroup { group, value } => {
+                (group_key(CONSUMER_GROUP_TYPE, group), encode_value(value, 0))
+            }
+            Self::TargetEpoch { group, value } => {
+                (group_key(TARGET_EPOCH_TYPE, group), encode_value(value, 0))
+            }
+            Self::Profile { group, member, value } => {
+                (member_key(PROFILE_TYPE, group, member), encode_value(value, 0))
+            }
+            Self::Target { group, member, value } => {
+                (member_key(TARGET_TYPE, group, member), encode_value(value, 0))
+            }
+            Self::Assignment { group, member, value } => {
+                (member_key(ASSIGNMENT_TYPE, group, member), encode_value(value, 0))
             }
         };
-        Ok((key?, value.transpose()?))
+        Ok((key?, value?))
     }
 
     pub fn decode(mut key: Bytes, value: Option<Bytes>) -> Result<Self, RecordError> {
-        match take_prefix(&mut key)? {
+        let kind = take_prefix(&mut key)?;
+        let group = || GroupMetadataKey::decode(&mut key.clone(), 0).map(|key| key.group.into());
+        let member = || MemberKey::decode(&mut key.clone(), 0).map(|key| key.member.into());
+        Ok(match kind {
             LEGACY_OFFSET_TYPE | OFFSET_TYPE => {
                 let OffsetCommitKey { group, topic, partition } = Message::decode(&mut key, 0)?;
-                let value = value.map(decode_value).transpose()?;
-                Ok(Self::Offset { group: group.into(), topic, partition, value })
+                Self::Offset { group: group.into(), topic, partition, value: decode_value(value)? }
             }
-            GROUP_TYPE => {
-                let GroupMetadataKey { group } = Message::decode(&mut key, 0)?;
-                Ok(Self::Group { group: group.into(), value: value.map(decode_value).transpose()? })
+            GROUP_TYPE => Self::Group { group: group()?, value: decode_value(value)? },
+            CONSUMER_GROUP_TYPE => {
+                Self::ConsumerGroup { group: group()?, value: decode_value(value)? }
             }
-            other => Err(RecordError::NewerType(other)),
-        }
+            TARGET_EPOCH_TYPE => Self::TargetEpoch { group: group()?, value: decode_value(value)? },
+            PROFILE_TYPE => {
+                Self::Profile { group: group()?, member: member()?, value: decode_value(value)? }
+            }
+            TARGET_TYPE => {
+                Self::Target { group: group()?, member: member()?, value: decode_value(value)? }
+            }
+            ASSIGNMENT_TYPE => {
+                Self::Assignment { group: group()?, member: member()?, value: decode_value(value)? }
+            }
+            other => return Err(RecordError::NewerType(other)),
+        })
+    }
+
+    /// Whether a batch of `max_batch_bytes` can hold it.
+    pub(crate) fn fits(&self, max_batch_bytes: usize) -> bool {
+        self.encode().is_ok_and(|(key, value)| {
+            let bytes = key.len() + value.map_or(0, |value| value.len());
+            BATCH_OVERHEAD + RECORD_OVERHEAD + bytes <= max_batch_bytes
+        })
     }
 }
 
-fn encode_value(value: &impl Message, version: i16) -> Result<Bytes, EncodeError> {
-    encode_prefixed(version, value, version)
+fn group_key(kind: i16, group: &str) -> Result<Bytes, EncodeError> {
+    encode_prefixed(kind, &GroupMetadataKey { group: group.to_owned() }, 0)
+}
+
+fn member_key(kind: i16, group: &str, member: &str) -> Result<Bytes, EncodeError> {
+    encode_prefixed(kind, &MemberKey { group: group.to_owned(), member: member.to_owned() }, 0)
+}
+
+fn encode_value<M: Message>(value: &Option<M>, version: i16) -> Result<Option<Bytes>, EncodeError> {
+    value.as_ref().map(|value| encode_prefixed(version, value, version)).transpose()
 }
 
 fn encode_prefixed(prefix: i16, body: &impl Message, version: i16) -> Result<Bytes, EncodeError> {
@@ -94,12 +150,13 @@ fn encode_prefixed(prefix: i16, body: &impl Message, version: i16) -> Result<Byt
     Ok(out.into_bytes())
 }
 
-fn decode_value<M: Message>(mut bytes: Bytes) -> Result<M, RecordError> {
+fn decode_value<M: Message>(value: Option<Bytes>) -> Result<Option<M>, RecordError> {
+    let Some(mut bytes) = value else { return Ok(None) };
     let version = take_prefix(&mut bytes)?;
     if version > M::VERSIONS.max {
         return Err(RecordError::NewerVersion(version));
     }
-    Ok(M::decode(&mut bytes, version)?)
+    Ok(Some(M::decode(&mut bytes, version)?))
 }
 
 fn take_prefix(bytes: &mut Bytes) -> Result<i16, RecordError> {

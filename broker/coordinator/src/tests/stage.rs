@@ -15,7 +15,7 @@ use klamm_wire::messages::leave_group::{LeaveGroupRequest, MemberIdentity};
 use klamm_wire::messages::offset_commit::*;
 use klamm_wire::messages::offset_fetch::OffsetFetchRequestGroup;
 use klamm_wire::messages::sync_group::*;
-use klamm_wire::{ErrorCode, TopicId, Uuid};
+use klamm_wire::{ErrorCode, PartitionId, TopicId, Uuid};
 
 use crate::record::{encode_batches, replay_batches};
 use crate::*;
@@ -40,20 +40,31 @@ impl Topics for Catalog {
     fn by_id(&self, id: TopicId) -> Option<TopicInfo<'_>> {
         self.by_name(self.0.iter().find(|(_, other)| **other == id)?.0)
     }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.keys().map(String::as_str).collect()
+    }
+
+    /// Even partitions are in the east, and odd ones in the west.
+    fn racks(&self, partition: PartitionId) -> Vec<&str> {
+        vec![if partition.index % 2 == 0 { "east" } else { "west" }]
+    }
 }
 
 pub struct World {
     pub now: Duration,
     pub topics: Catalog,
+    pub timing: Timing,
     pub max_batch_bytes: usize,
 }
 
 impl World {
-    fn context(&self) -> Context<'_> {
+    pub fn context(&self) -> Context<'_> {
         Context {
             now: self.now,
             unix_ms: 1_700_000_000_000 + i64::try_from(self.now.as_millis()).unwrap(),
             topics: &self.topics,
+            configs: &self.timing,
             max_batch_bytes: self.max_batch_bytes,
         }
     }
@@ -112,8 +123,17 @@ impl Stage {
         let mut settings =
             Settings { initial_rebalance_delay: Duration::ZERO, ..Default::default() };
         configure(&mut settings);
-        let world =
-            World { now: Duration::ZERO, topics: Catalog::default(), max_batch_bytes: 1 << 20 };
+        let timing = Timing {
+            session_timeout: SESSION,
+            assignment_interval: Duration::ZERO,
+            ..Default::default()
+        };
+        let world = World {
+            now: Duration::ZERO,
+            topics: Catalog::default(),
+            timing,
+            max_batch_bytes: 1 << 20,
+        };
         let mut stage = Self {
             shard: Shard::new(settings.clone(), Stored::default(), &world.context()),
             settings,
@@ -146,7 +166,12 @@ impl Stage {
     pub fn delete_topic(&mut self, name: &str) {
         self.world.topics.0.remove(name);
         self.shard.drop_deleted_topics(&self.world.context());
-        self.drain();
+        self.topics_change();
+    }
+
+    pub fn topics_change(&mut self) -> &mut Self {
+        self.shard.topics_changed(&self.world.context());
+        self.drain()
     }
 
     /// By default a consumer of `orders` that skips the `MEMBER_ID_REQUIRED` round.

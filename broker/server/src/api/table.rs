@@ -6,12 +6,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::{
-    alter_configs, api_versions, create_partitions, create_topics, delete_groups, delete_topics,
-    describe_cluster, describe_configs, describe_groups, describe_lag, describe_quorum,
-    describe_topic_partitions, elect_leaders, fetch, find_coordinator, heartbeat,
-    incremental_alter_configs, init_producer_id, join_group, leave_group, list_groups,
-    list_offsets, measure_partitions, metadata, offset_commit, offset_delete, offset_fetch,
-    offset_for_leader_epoch, produce, sync_group, validate_settings,
+    alter_configs, api_versions, consumer_group_describe, consumer_group_heartbeat,
+    create_partitions, create_topics, delete_groups, delete_topics, describe_cluster,
+    describe_configs, describe_groups, describe_lag, describe_quorum, describe_topic_partitions,
+    elect_leaders, fetch, find_coordinator, heartbeat, incremental_alter_configs, init_producer_id,
+    join_group, leave_group, list_groups, list_offsets, measure_partitions, metadata,
+    offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, produce, sync_group,
+    validate_settings,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
@@ -76,6 +77,16 @@ static APIS: &[Api] = &[
     api!(Clients, heartbeat::HeartbeatRequest, groups::heartbeat),
     api!(Clients, leave_group::LeaveGroupRequest, groups::leave_group),
     api!(Clients, sync_group::SyncGroupRequest, groups::sync_group),
+    api!(
+        Clients,
+        consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
+        groups::consumer_group_heartbeat
+    ),
+    api!(
+        Clients,
+        consumer_group_describe::ConsumerGroupDescribeRequest,
+        groups::consumer_group_describe
+    ),
     api!(Clients, describe_groups::DescribeGroupsRequest, groups::describe_groups),
     api!(Clients, list_groups::ListGroupsRequest, groups::list_groups),
     api!(Anyone, api_versions::ApiVersionsRequest, |_broker, context, request| {

@@ -8,18 +8,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_coordinator::record::{Record, RecordError, encode_batches};
-use klamm_coordinator::{Caller, Context, Event, Operation, Shard, Ticket, TopicInfo, Topics};
-use klamm_metadata::{Image, Topic};
+use klamm_coordinator::{Caller, Context, Event, GroupPosition, Operation, Shard, Ticket};
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
-use klamm_wire::{ErrorCode, LeaderEpoch, TopicId};
+use klamm_wire::{ErrorCode, LeaderEpoch};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use super::surroundings::Surroundings;
 use super::why_not_serving;
 use crate::broker::Broker;
 use crate::replicas::{AppendError, Appended, Partition};
@@ -104,7 +104,7 @@ impl Coordinator {
     ) -> Result<(), ErrorCode> {
         let mut state = self.state.lock();
         let surroundings = self.surroundings(broker, leader_epoch)?;
-        let context = surroundings.context(broker);
+        let context = surroundings.context();
         *state = State::Loaded(Box::new(Loaded {
             shard: make_shard(&context),
             last: Appended {
@@ -140,9 +140,24 @@ impl Coordinator {
         step.map(|(deadline, _)| deadline)
     }
 
-    pub fn drop_deleted_topics(&self, broker: &Broker) {
+    pub fn topics_changed(&self, broker: &Broker, some_are_gone: bool) {
         // A shard that is not loaded does this when it is.
-        let _ = self.step(broker, |loaded, context| loaded.shard.drop_deleted_topics(context));
+        let _ = self.step(broker, |loaded, context| {
+            if some_are_gone {
+                loaded.shard.drop_deleted_topics(context);
+            }
+            loaded.shard.topics_changed(context);
+        });
+    }
+
+    pub fn positions(
+        &self,
+        broker: &Broker,
+        only: Option<&str>,
+    ) -> Result<Vec<GroupPosition>, ErrorCode> {
+        let step =
+            self.step(broker, |loaded, context| loaded.shard.positions(only, context.topics));
+        step.map(|(positions, _)| positions)
     }
 
     pub fn apply<O: Operation>(
@@ -153,7 +168,7 @@ impl Coordinator {
     ) -> Result<Held<O::Reply>, ErrorCode> {
         let (reply, last) = self
             .step(broker, |loaded, context| operation.apply(&mut loaded.shard, context, version))?;
-        let must_wait = !reply.as_ref().is_ok_and(O::may_skip_commit);
+        let must_wait = !reply.as_ref().is_ok_and(|reply| operation.may_skip_commit(reply));
         Ok(Held { reply, after: must_wait.then(|| (self.partition.clone(), last)) })
     }
 
@@ -207,7 +222,7 @@ impl Coordinator {
             State::Loaded(loaded) => loaded,
         };
         let surroundings = self.surroundings(broker, loaded.last.leader_epoch)?;
-        let context = surroundings.context(broker);
+        let context = surroundings.context();
         let deadline = |shard: &Shard| shard.next_deadline().unwrap_or(Duration::MAX);
         let old_deadline = deadline(&loaded.shard);
         let result = change(loaded, &context);
@@ -231,7 +246,11 @@ impl Coordinator {
         Ok((result, loaded.last))
     }
 
-    fn surroundings(&self, broker: &Broker, epoch: LeaderEpoch) -> Result<Surroundings, ErrorCode> {
+    fn surroundings<'a>(
+        &self,
+        broker: &'a Broker,
+        epoch: LeaderEpoch,
+    ) -> Result<Surroundings<'a>, ErrorCode> {
         let settings =
             self.partition.settings_as_leader().map_err(|_| ErrorCode::NOT_COORDINATOR)?;
         // Offsets are accepted only for topics that are older than the next change of leader. So
@@ -240,7 +259,7 @@ impl Coordinator {
         if image.partition(self.partition.id).is_none_or(|it| it.leader_epoch != epoch) {
             return Err(ErrorCode::NOT_COORDINATOR);
         }
-        Ok(Surroundings { image, max_batch_bytes: settings.max_message_bytes })
+        Ok(Surroundings { broker, image, max_batch_bytes: settings.max_message_bytes })
     }
 
     fn append(
@@ -287,6 +306,9 @@ impl Loaded {
             Event::Settled { group, generation, members } => {
                 info!("group {group:?} has {members} members in generation {generation}");
             }
+            Event::Migrated { group, to_protocol } => {
+                info!("group {group:?} has gone over to the {to_protocol} protocol");
+            }
             Event::LimitReached { group, limit } if now >= self.next_limit_warning => {
                 self.next_limit_warning = now + LIMIT_WARNING_INTERVAL;
                 warn!("refusing requests of group {group:?} at the limit of {limit}");
@@ -294,31 +316,4 @@ impl Loaded {
             Event::LimitReached { .. } => {}
         }
     }
-}
-
-/// What a [`Context`] borrows.
-struct Surroundings {
-    image: Arc<Image>,
-    max_batch_bytes: usize,
-}
-
-impl Surroundings {
-    fn context(&self, broker: &Broker) -> Context<'_> {
-        let (now, unix_ms) = (broker.env.now(), broker.env.unix_ms());
-        Context { now, unix_ms, topics: self, max_batch_bytes: self.max_batch_bytes }
-    }
-}
-
-impl Topics for Surroundings {
-    fn by_name(&self, name: &str) -> Option<TopicInfo<'_>> {
-        self.image.topic_named(name).map(topic_info)
-    }
-
-    fn by_id(&self, id: TopicId) -> Option<TopicInfo<'_>> {
-        self.image.topic(id).map(topic_info)
-    }
-}
-
-fn topic_info(topic: &Topic) -> TopicInfo<'_> {
-    TopicInfo { id: topic.id, name: &topic.name, partitions: topic.partitions.len() }
 }

@@ -4,11 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_coordinator::{
-    Caller, DeleteGroup, DescribeGroup, GroupRequest, Operation, join_offset_fetch,
-    split_offset_fetch,
+    Caller, ConsumerHeartbeat, DeleteGroup, DescribeConsumerGroup, DescribeGroup, GroupRequest,
+    Operation, join_offset_fetch, split_offset_fetch,
 };
 use klamm_metadata::OFFSETS_TOPIC;
 use klamm_wire::ErrorCode;
+use klamm_wire::messages::consumer_group_describe::{
+    ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse,
+};
+use klamm_wire::messages::consumer_group_heartbeat::{
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, member_epoch,
+};
 use klamm_wire::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
 use klamm_wire::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse};
 use klamm_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
@@ -25,6 +31,7 @@ use super::coordinator::{Coordinator, Held};
 use super::{coordinator_at, coordinator_of};
 use crate::api::RequestContext;
 use crate::broker::Broker;
+use crate::lifecycle;
 
 /// With no authorizer, all that applies to a group: read, delete, describe, and describe and alter
 /// its configs.
@@ -39,6 +46,28 @@ fn writable_coordinator_of(broker: &Broker, group_id: &str) -> Result<Arc<Coordi
         return Err(ErrorCode::COORDINATOR_NOT_AVAILABLE);
     }
     Ok(coordinator)
+}
+
+/// For heartbeats, which wait for no commit and so would never show that this broker has been
+/// replaced. Its successor would then expire members that are alive and reading.
+fn undisputed_coordinator_of(
+    broker: &Broker,
+    group_id: &str,
+) -> Result<Arc<Coordinator>, ErrorCode> {
+    let coordinator = coordinator_of(broker, group_id)?;
+    if lifecycle::is_cut_off(broker) && coordinator.partition.lacks_replicas() {
+        return Err(ErrorCode::NOT_COORDINATOR);
+    }
+    Ok(coordinator)
+}
+
+/// Tools expect the host as Java prints an address.
+fn client_host(context: &RequestContext) -> String {
+    format!("/{}", context.connection.peer.ip().to_canonical())
+}
+
+fn caller<'a>(context: &'a RequestContext, client_host: &'a str) -> Caller<'a> {
+    Caller { version: context.version, client_id: &context.client_id, client_host }
 }
 
 fn commit_deadline(broker: &Broker) -> Instant {
@@ -111,13 +140,8 @@ pub(crate) async fn join_group(
     context: &RequestContext,
     request: JoinGroupRequest,
 ) -> JoinGroupResponse {
-    // Tools expect the host as Java prints an address.
-    let client_host = format!("/{}", context.connection.peer.ip().to_canonical());
-    let caller = Caller {
-        version: context.version,
-        client_id: &context.client_id,
-        client_host: &client_host,
-    };
+    let host = client_host(context);
+    let caller = caller(context, &host);
     let held = async {
         writable_coordinator_of(broker, &request.group_id)?.join(broker, &request, &caller).await
     }
@@ -140,7 +164,21 @@ pub(crate) async fn heartbeat(
     context: &RequestContext,
     request: HeartbeatRequest,
 ) -> HeartbeatResponse {
-    serve(broker, context, coordinator_of, request).await
+    serve(broker, context, undisputed_coordinator_of, request).await
+}
+
+pub(crate) async fn consumer_group_heartbeat(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: ConsumerGroupHeartbeatRequest,
+) -> ConsumerGroupHeartbeatResponse {
+    let route: Route = match request.member_epoch {
+        member_epoch::JOIN => writable_coordinator_of,
+        _ => undisputed_coordinator_of,
+    };
+    let (host, random) = (client_host(context), broker.env.random_uuid().0);
+    let heartbeat = ConsumerHeartbeat { request: &request, caller: caller(context, &host), random };
+    serve(broker, context, route, heartbeat).await
 }
 
 pub(crate) async fn leave_group(
@@ -177,17 +215,33 @@ pub(crate) async fn offset_delete(
 }
 
 /// Like `ListGroups`, it waits for no commit: people need both most while replication is stuck.
+fn describe<O: Operation>(broker: &Broker, context: &RequestContext, group: O) -> O::Reply {
+    let reply = start(broker, context, coordinator_of, &group).and_then(Held::release_uncommitted);
+    reply.unwrap_or_else(|error| group.refusal(error, context.version))
+}
+
+pub(crate) async fn consumer_group_describe(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: ConsumerGroupDescribeRequest,
+) -> ConsumerGroupDescribeResponse {
+    let groups = distinct(request.group_ids).map(|id| {
+        let mut group = describe(broker, context, DescribeConsumerGroup(id));
+        if request.include_authorized_operations && group.error_code.is_ok() {
+            group.authorized_operations = GROUP_OPERATIONS;
+        }
+        group
+    });
+    ConsumerGroupDescribeResponse { groups: groups.collect(), ..Default::default() }
+}
+
 pub(crate) async fn describe_groups(
     broker: &Arc<Broker>,
     context: &RequestContext,
     request: DescribeGroupsRequest,
 ) -> DescribeGroupsResponse {
-    let describe = |group: DescribeGroup| {
-        let reply =
-            start(broker, context, coordinator_of, &group).and_then(Held::release_uncommitted);
-        reply.unwrap_or_else(|error| group.refusal(error, context.version))
-    };
-    let mut groups: Vec<_> = distinct(request.groups).map(DescribeGroup).map(describe).collect();
+    let groups = distinct(request.groups).map(|id| describe(broker, context, DescribeGroup(id)));
+    let mut groups: Vec<_> = groups.collect();
     if request.include_authorized_operations {
         for group in groups.iter_mut().filter(|group| group.error_code.is_ok()) {
             group.authorized_operations = GROUP_OPERATIONS;

@@ -3,6 +3,7 @@
 mod coordinator;
 mod find;
 mod handlers;
+mod surroundings;
 mod tenure;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use klamm_coordinator::partition_for;
+use klamm_coordinator::{GroupPosition, partition_for};
 use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_wire::{ErrorCode, PartitionId};
 use parking_lot::RwLock;
@@ -19,8 +20,8 @@ use parking_lot::RwLock;
 use self::coordinator::Coordinator;
 pub(crate) use self::find::{find_coordinator, offsets_topic};
 pub(crate) use self::handlers::{
-    delete_groups, describe_groups, heartbeat, join_group, leave_group, list_groups, offset_commit,
-    offset_delete, offset_fetch, sync_group,
+    consumer_group_describe, consumer_group_heartbeat, delete_groups, describe_groups, heartbeat,
+    join_group, leave_group, list_groups, offset_commit, offset_delete, offset_fetch, sync_group,
 };
 use crate::broker::Broker;
 
@@ -31,6 +32,24 @@ pub(crate) struct Groups {
     creation: find::Creation,
 }
 
+impl Groups {
+    fn all(&self) -> Vec<Arc<Coordinator>> {
+        self.coordinators.read().values().cloned().collect()
+    }
+}
+
+/// Of `only` one group, or of all groups in the shards that are loaded here.
+pub(crate) fn positions(
+    broker: &Broker,
+    only: Option<&str>,
+) -> Result<Vec<GroupPosition>, ErrorCode> {
+    if let Some(group) = only {
+        return coordinator_of(broker, group)?.positions(broker, only);
+    }
+    let shards = broker.groups.all().into_iter().filter_map(|it| it.positions(broker, None).ok());
+    Ok(shards.flatten().collect())
+}
+
 /// Keeps the coordinators in step with the metadata.
 pub(crate) async fn run(broker: Arc<Broker>) {
     let mut images = broker.replicas.applied();
@@ -38,11 +57,11 @@ pub(crate) async fn run(broker: Arc<Broker>) {
     loop {
         let image = images.borrow_and_update().clone();
         match_replicas(&broker, &image);
-        if image.changed_partitions(&previous).iter().any(|id| image.topic(id.topic).is_none()) {
-            let coordinators: Vec<_> =
-                broker.groups.coordinators.read().values().cloned().collect();
-            for coordinator in coordinators {
-                coordinator.drop_deleted_topics(&broker);
+        let changed = image.changed_partitions(&previous);
+        if has_new_layout(&image, &previous, &changed) {
+            let some_are_gone = changed.iter().any(|id| image.topic(id.topic).is_none());
+            for coordinator in broker.groups.all() {
+                coordinator.topics_changed(&broker, some_are_gone);
             }
         }
         previous = image;
@@ -50,6 +69,16 @@ pub(crate) async fn run(broker: Arc<Broker>) {
             return;
         }
     }
+}
+
+/// Whether partitions came, went or are in other racks. Leaders and ISRs are nothing to a group.
+fn has_new_layout(image: &Image, previous: &Image, changed: &[PartitionId]) -> bool {
+    let has_moved = |&id: &PartitionId| {
+        image.partition(id).map(|it| &it.replicas) != previous.partition(id).map(|it| &it.replicas)
+    };
+    let mut brokers = image.brokers();
+    changed.iter().any(has_moved)
+        || brokers.any(|it| previous.broker(it.id).is_some_and(|old| old.rack != it.rack))
 }
 
 fn match_replicas(broker: &Arc<Broker>, image: &Image) {

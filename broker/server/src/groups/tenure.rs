@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_coordinator::record::{RecordError, replay_batches};
-use klamm_coordinator::{Limits, Settings, Shard, Stored};
+use klamm_coordinator::{Assignor, ConsumerSettings, Limits, Settings, Shard, Stored};
 use klamm_wire::{ErrorCode, LeaderEpoch};
 use tokio::time::{sleep, timeout_at};
 use tracing::{debug, error, warn};
@@ -131,6 +131,17 @@ fn settings(config: &config::Groups) -> Settings {
         max_offset_metadata: config.offset_metadata_max_bytes,
         offsets_retention: config.offsets_retention,
         retention_check_interval: config.offsets_retention_check_interval,
+        consumer: ConsumerSettings {
+            max_size: config.consumer.max_size,
+            assignors: config
+                .consumer
+                .assignors
+                .iter()
+                .filter_map(|it| Assignor::named(it))
+                .collect(),
+            may_upgrade: config.consumer.may_upgrade,
+            may_downgrade: config.consumer.may_downgrade,
+        },
         limits: Limits::default(),
     }
 }
