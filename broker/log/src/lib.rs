@@ -54,3 +54,4 @@ pub use log::{
     Appended, CheckpointState, Cut, Deleted, Log, ReadPlan, Recovery, RetentionOutlook, SearchPlan,
     SyncJob, SyncOutcome, TimestampedOffset,
 };
+pub use producers::KnownProducer;

@@ -28,6 +28,15 @@ struct Producer {
     batches: Vec<StoredBatch>,
 }
 
+/// A producer, and its last batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KnownProducer {
+    pub id: ProducerId,
+    pub epoch: i16,
+    pub last_sequence: i32,
+    pub last_timestamp: i64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Producers {
     by_id: BTreeMap<ProducerId, Producer>,
@@ -42,6 +51,13 @@ impl Producers {
 
     pub fn contains(&self, producer: ProducerId) -> bool {
         self.by_id.contains_key(&producer)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = KnownProducer> {
+        self.by_id.iter().filter_map(|(&id, Producer { epoch, batches, .. })| {
+            let &StoredBatch { last_sequence, timestamp, .. } = batches.last()?;
+            Some(KnownProducer { id, epoch: *epoch, last_sequence, last_timestamp: timestamp })
+        })
     }
 
     /// Decides on a client's batch. Returns the original if it is a duplicate.

@@ -8,6 +8,8 @@ use klamm_wire::BrokerEpoch;
 pub(crate) struct Progress {
     /// The end of the follower's log, once it has fetched under this leader.
     pub end: Option<i64>,
+    /// The start of its log, as far as it would outlast a crash.
+    pub start: i64,
     pub broker_epoch: BrokerEpoch,
     /// The last time at which the follower is known to have had all that the leader had.
     pub caught_up_at: Duration,
@@ -21,6 +23,7 @@ impl Progress {
     pub fn new(now: Duration) -> Self {
         Self {
             end: None,
+            start: 0,
             broker_epoch: BrokerEpoch::NONE,
             caught_up_at: now,
             progressed_at: now,

@@ -10,7 +10,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::broker::Broker;
@@ -23,8 +22,9 @@ const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
 pub(crate) async fn serve(broker: Arc<Broker>, acceptor: Box<dyn Acceptor>) {
-    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Some((stream, _, slot)) = network::accept(&*acceptor, &slots).await {
+    let slots = network::Slots::new(MAX_CONNECTIONS);
+    loop {
+        let (stream, _, slot) = network::accept(&*acceptor, &slots).await;
         let served = broker.clone();
         let service = service_fn(move |request: hyper::Request<_>| {
             let (broker, path) = (served.clone(), request.uri().path().to_owned());

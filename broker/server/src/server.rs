@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_wire::BrokerEpoch;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
@@ -16,6 +16,7 @@ use crate::data_dir::{DataDir, Identity};
 use crate::env::{Env, Lane};
 use crate::error::Error;
 use crate::lifecycle::{self, Lifecycle};
+use crate::network::Slots;
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
 use crate::{groups, http, lag, network};
@@ -86,11 +87,15 @@ impl Server {
 
     async fn listen(&self) -> Result<(), Error> {
         let (broker, env) = (&self.broker, &self.broker.env);
-        let slots = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
-        let client_slots = slots(broker.config.limits.max_connections);
+        let client_slots = Slots::for_clients(broker);
+        let data_listeners = broker.config.listeners.iter().filter(|it| !it.is_controller).count();
         for listener in &broker.config.listeners {
+            // As in Kafka, clients cannot crowd out followers that have a listener of their own.
+            let is_for_followers =
+                data_listeners > 1 && listener.name == broker.config.inter_broker_listener;
             let (lane, slots) = match listener.is_controller {
-                true => (Lane::Control, slots(MAX_CONTROLLER_CONNECTIONS)),
+                true => (Lane::Control, Slots::new(MAX_CONTROLLER_CONNECTIONS)),
+                false if is_for_followers => (Lane::Data, client_slots.exempt()),
                 false => (Lane::Data, client_slots.clone()),
             };
             let acceptor = network::bind(env, &listener.bind, lane).await?;

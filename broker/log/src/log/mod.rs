@@ -26,7 +26,7 @@ use crate::config::LogConfig;
 use crate::epochs::Epochs;
 use crate::error::{LogError, Result};
 use crate::folder::Folder;
-use crate::producers::Producers;
+use crate::producers::{KnownProducer, Producers};
 use crate::segment::Segment;
 
 /// One partition's batches, in one directory.
@@ -85,6 +85,11 @@ impl Log {
 
     pub fn knows_producer(&self, producer: klamm_wire::ProducerId) -> bool {
         self.producers.contains(producer)
+    }
+
+    /// By id.
+    pub fn producers(&self) -> impl Iterator<Item = KnownProducer> {
+        self.producers.iter()
     }
 
     pub fn producer_count(&self) -> usize {

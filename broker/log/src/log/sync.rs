@@ -48,6 +48,11 @@ impl Log {
         self.checkpointed.recovery_point
     }
 
+    /// Where the log would start if it were opened now.
+    pub fn stored_start_offset(&self) -> i64 {
+        self.checkpointed.start
+    }
+
     /// The high watermark in the last checkpoint, kept between the log's start and end.
     pub fn stored_high_watermark(&self) -> i64 {
         self.within_log(self.checkpointed.high_watermark)

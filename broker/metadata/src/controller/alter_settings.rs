@@ -15,7 +15,7 @@ use crate::record::{
     BrokerSettingRecord, ClusterSettingRecord, GroupSettingRecord, TopicSettingRecord,
 };
 use crate::settings::{
-    Layers, Operation, Scope, apply_operation, check_group_overrides, conflicts,
+    Layers, Operation, Scope, apply_operation, check_group_overrides, conflicts, why_no_settings,
 };
 use crate::{Image, Overrides, Record, topic_name};
 
@@ -186,9 +186,7 @@ impl<'a> Owner<'a> {
             GROUP => Err(Refusal::invalid_request(format!(
                 "Only a group whose id has 1 to {MAX_CONFIGURED_GROUP_ID_BYTES} bytes can have settings."
             ))),
-            other => Err(Refusal::invalid_request(format!(
-                "Only topics, brokers and groups have settings, not resources of type {other}."
-            ))),
+            other => Err(Refusal::invalid_request(why_no_settings(other))),
         }
     }
 

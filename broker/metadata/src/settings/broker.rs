@@ -106,7 +106,8 @@ settings! {
     CONNECTIONS_MAX_IDLE_MS = setting("connections.max.idle.ms", long(-1).except_zero(), "600000",
         "The idle time after which a connection is closed; -1 for never.");
     MAX_CONNECTIONS = setting("max.connections", int(1), UNLIMITED,
-        "The most connections that are open at once.");
+        "The most connections that are open at once. Further ones wait.")
+        .dynamic();
     MAX_REQUEST_PARTITION_SIZE_LIMIT = setting("max.request.partition.size.limit", int(1), "2000",
         "The most partitions in one `DescribeTopicPartitions` response.");
 
@@ -115,7 +116,8 @@ settings! {
     CHECKPOINT_INTERVAL_MS = setting("log.flush.offset.checkpoint.interval.ms", int(1), "10000",
         "How often a log that was written to is synced and gets a recovery point.");
     PRODUCER_ID_EXPIRATION_MS = setting("producer.id.expiration.ms", int(1), "86400000",
-        "How long a partition remembers the sequence of an idle producer.");
+        "How long a partition remembers the sequence of an idle producer.")
+        .dynamic();
 
     OFFSETS_TOPIC_NUM_PARTITIONS = setting("offsets.topic.num.partitions", int(1), "50",
         "Partitions that `__consumer_offsets` is created with.");

@@ -28,7 +28,7 @@ pub use error::SettingError;
 pub use group::{GroupSettings, check_group_overrides};
 pub use layers::{Layers, Source, SourcedValue};
 pub use operation::{Operation, Scope, apply_operation};
-pub use requests::{describe_resource, validate_settings};
+pub use requests::{describe_resource, shortfall, validate_settings, why_no_settings};
 pub use resolve::{BrokerSettings, TopicSettings};
 pub use validate::{
     Effect, validate_dynamic_broker_setting, validate_static_broker_setting, validate_topic_setting,

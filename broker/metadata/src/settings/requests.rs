@@ -4,7 +4,9 @@ use klamm_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResource, DescribeConfigsResourceResult,
     DescribeConfigsResult, DescribeConfigsSynonym,
 };
-use klamm_wire::messages::validate_settings::resource_type::{BROKER, GROUP, TOPIC};
+use klamm_wire::messages::validate_settings::resource_type::{
+    BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC,
+};
 use klamm_wire::messages::validate_settings::{
     SettingResult, ValidateSettingsRequest, ValidateSettingsResponse, verdict,
 };
@@ -81,11 +83,29 @@ fn descriptions(
             Err((ErrorCode::INVALID_REQUEST, "a group's id cannot be empty".to_owned()))
         }
         GROUP => Ok(describe_group(&layers, image.group_overrides(name))),
-        other => Err((
-            ErrorCode::INVALID_REQUEST,
-            format!("only topics, brokers and groups have settings, not resources of type {other}"),
-        )),
+        other => Err((ErrorCode::INVALID_REQUEST, why_no_settings(other))),
     }
+}
+
+/// For a resource that is no topic, broker or group.
+pub fn why_no_settings(resource_type: i8) -> String {
+    match resource_type {
+        BROKER_LOGGER => {
+            "Klamm has no Java loggers. Start the broker with KLAMM_LOG to set its log levels."
+                .to_owned()
+        }
+        CLIENT_METRICS => "Subscriptions to client metrics are not built yet.".to_owned(),
+        other => {
+            format!("Only topics, brokers and groups have settings, not resources of type {other}.")
+        }
+    }
+}
+
+/// The warning for a valid setting of a topic or a broker that does less than it does in Kafka.
+pub fn shortfall(resource_type: i8, name: &str, value: &str) -> Option<String> {
+    let (verdict, message) =
+        [TOPIC, BROKER].contains(&resource_type).then(|| judge(resource_type, name, value))?;
+    message.filter(|_| verdict != verdict::INVALID)
 }
 
 /// The controller's file sets the default min ISR for every broker, so that is the one to report.

@@ -6,8 +6,8 @@ use klamm_wire::batch::{Compression, TimestampType};
 
 use super::definition::Setting;
 use super::layers::Layers;
-use super::topic;
 use super::value::Value;
+use super::{broker, topic};
 use crate::Overrides;
 
 /// The honoured settings of one topic.
@@ -26,6 +26,8 @@ pub struct TopicSettings {
     pub retention_bytes: Option<u64>,
     /// Whether `cleanup.policy` includes `compact`, so that every record needs a key.
     pub compact: bool,
+    /// False if `cleanup.policy` is `compact` alone.
+    pub may_delete_records: bool,
     pub timestamp_type: TimestampType,
     pub timestamp_before_max_ms: i64,
     pub timestamp_after_max_ms: i64,
@@ -35,6 +37,8 @@ pub struct TopicSettings {
     pub flush_messages: Option<u64>,
     /// `None` for never.
     pub flush_interval: Option<Duration>,
+    /// The broker's, since no topic can set its own.
+    pub producer_id_expiration: Duration,
 }
 
 impl TopicSettings {
@@ -66,6 +70,7 @@ impl TopicSettings {
             retention_age: retention(&topic::RETENTION_MS).map(Duration::from_millis),
             retention_bytes: retention(&topic::RETENTION_BYTES),
             compact: policy_has("compact"),
+            may_delete_records: policy_has("delete") || !policy_has("compact"),
             timestamp_type: match value(&topic::TIMESTAMP_TYPE) {
                 Some(Value::Text("LogAppendTime")) => TimestampType::LogAppendTime,
                 _ => TimestampType::CreateTime,
@@ -82,6 +87,9 @@ impl TopicSettings {
             },
             flush_messages: limit(&topic::FLUSH_MESSAGES),
             flush_interval: limit(&topic::FLUSH_MS).map(Duration::from_millis),
+            producer_id_expiration: Duration::from_millis(
+                layers.integer(&broker::PRODUCER_ID_EXPIRATION_MS).map_or(0, i64::unsigned_abs),
+            ),
         }
     }
 }
@@ -92,15 +100,15 @@ impl Default for TopicSettings {
     }
 }
 
-/// The broker settings that can change without a restart.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// The dynamic settings of the broker itself, as opposed to those of its topics and groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BrokerSettings {
-    /// What applies to a topic that sets nothing itself.
-    pub topic_defaults: TopicSettings,
+    pub max_connections: usize,
 }
 
 impl BrokerSettings {
     pub fn resolve(layers: &Layers) -> Self {
-        Self { topic_defaults: TopicSettings::resolve(&Layers { topic: None, ..*layers }) }
+        let limit = layers.integer(&broker::MAX_CONNECTIONS).and_then(|it| it.try_into().ok());
+        Self { max_connections: limit.unwrap_or(usize::MAX) }
     }
 }

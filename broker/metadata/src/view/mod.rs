@@ -1,12 +1,14 @@
 //! The image as clients see it, through the listener that they are connected to.
 
 mod cluster;
+mod config_resources;
 mod metadata;
 mod topic_partitions;
 
 use klamm_wire::{ErrorCode, NodeId, PartitionId};
 
 pub use self::cluster::describe_cluster;
+pub use self::config_resources::list_config_resources;
 pub use self::metadata::metadata;
 pub use self::topic_partitions::describe_topic_partitions;
 use crate::{Broker, Endpoint, Image, Partition, topic_name};

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use klamm_metadata::messages::AllocateProducerIdsRequest;
 use klamm_metadata::record::{self, PartitionRecord};
 use klamm_metadata::{FormatError, Image};
+use klamm_wire::messages::validate_settings::resource_type::GROUP;
 use klamm_wire::{LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 use proptest::prelude::*;
 
@@ -17,6 +18,7 @@ fn busy_image() -> Image {
     let id = cluster.add_topic("t", &[&[1, 2, 3], &[3, 2, 1]], &[(MIN_ISR, "3")]);
     cluster.set((BROKER, ""), MIN_ISR, Some("1"));
     cluster.set((BROKER, "1"), "log.retention.ms", Some("1"));
+    cluster.set((GROUP, "g"), "consumer.assignment.interval.ms", Some("1"));
     cluster.call(&AllocateProducerIdsRequest { node: NodeId(1), epoch: cluster.broker(1).epoch });
     cluster.fail_replica(2, id);
     cluster.stop(3);
@@ -49,7 +51,7 @@ fn a_snapshot_holds_every_kind_of_state() {
     let image = busy_image();
     let snapshot = image.encode().unwrap();
     let records = record::decode_batch(snapshot.slice(10..)).unwrap();
-    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 11);
+    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 12);
     assert_eq!(Image::decode(snapshot), Ok(image));
     assert_eq!(Image::decode(Image::default().encode().unwrap()), Ok(Image::default()));
 }

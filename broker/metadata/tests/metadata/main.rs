@@ -8,6 +8,7 @@ mod cluster;
 mod create_topics;
 mod elections;
 mod formats;
+mod group_settings;
 mod grow_and_delete;
 mod lost_majority;
 mod placement;

@@ -23,6 +23,7 @@ pub struct Assignment {
 /// Where the local log stands when its broker takes the lead.
 #[derive(Clone, Copy, Debug)]
 pub struct Position {
+    pub log_start: i64,
     pub log_end: i64,
     pub high_watermark: i64,
 }
@@ -55,6 +56,9 @@ pub struct Leader {
     id: NodeId,
     assignment: Assignment,
     epoch_start: i64,
+    /// A client may have been told that the records below are gone. Retention does not move this,
+    /// or a follower might never catch up with it.
+    required_start: i64,
     log_end: i64,
     high_watermark: i64,
     followers: BTreeMap<NodeId, Progress>,
@@ -69,6 +73,7 @@ impl Leader {
             id,
             assignment: assignment.clone(),
             epoch_start: position.log_end,
+            required_start: position.log_start,
             log_end: position.log_end,
             high_watermark: position.high_watermark,
             followers: BTreeMap::new(),
@@ -153,14 +158,34 @@ impl Leader {
         Ok(())
     }
 
+    /// Notes the log start that a counted fetch named.
+    pub fn record_start(&mut self, node: NodeId, start: i64) {
+        if let Some(follower) = self.followers.get_mut(&node) {
+            follower.start = start.max(0);
+        }
+    }
+
+    /// Keeps a follower out of the ISR until it too has deleted the records below `offset`.
+    pub fn require_start(&mut self, offset: i64) {
+        self.required_start = self.required_start.max(offset);
+    }
+
+    /// The lowest log start among the replicas that are in the ISR or may be about to join.
+    pub fn low_watermark(&self, own_start: i64) -> i64 {
+        self.awaited().map(|follower| follower.start).fold(own_start, i64::min)
+    }
+
     /// Proposes to add `node` if its last fetch shows that it has everything committed.
     ///
     /// `may_join_under` is the broker's epoch, if it is registered and neither fenced nor stopping.
     pub fn propose_join(&mut self, node: NodeId, may_join_under: Option<BrokerEpoch>) -> bool {
         // Records before the epoch's start may be committed although this leader cannot tell yet.
         let needed = self.high_watermark.max(self.epoch_start);
-        let is_ready =
-            |it: &Progress| it.has_reached(needed) && Some(it.broker_epoch) == may_join_under;
+        let is_ready = |it: &Progress| {
+            it.has_reached(needed)
+                && it.start >= self.required_start
+                && Some(it.broker_epoch) == may_join_under
+        };
         if self.proposal.is_some()
             || self.assignment.isr.contains(&node)
             || !self.followers.get(&node).is_some_and(is_ready)
@@ -227,14 +252,18 @@ impl Leader {
         in_isr.map(|(&node, follower)| (node, follower))
     }
 
+    fn awaited(&self) -> impl Iterator<Item = &Progress> {
+        let joining = self.maybe_in_isr.iter().filter_map(|node| self.followers.get(node));
+        self.isr_followers().map(|(_, follower)| follower).chain(joining)
+    }
+
     fn advance_high_watermark(&mut self) {
         // Standing still keeps the replicas that left complete, and so eligible to lead (KIP-966).
         if self.is_under_min_isr() {
             return;
         }
-        let joining = self.maybe_in_isr.iter().filter_map(|node| self.followers.get(node));
-        let awaited = self.isr_followers().map(|(_, follower)| follower).chain(joining);
-        let everywhere = awaited.map(|it| it.end.unwrap_or(i64::MIN)).fold(self.log_end, i64::min);
+        let everywhere =
+            self.awaited().map(|it| it.end.unwrap_or(i64::MIN)).fold(self.log_end, i64::min);
         self.high_watermark = self.high_watermark.max(everywhere);
     }
 }

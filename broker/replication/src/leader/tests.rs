@@ -23,7 +23,12 @@ fn assignment(partition_epoch: i32, isr: &[i32]) -> Assignment {
 
 /// Broker 1 takes the lead with ten records, of which it knows five to be committed.
 fn leader(isr: &[i32]) -> Leader {
-    Leader::new(NodeId(1), assignment(0, isr), Position { log_end: 10, high_watermark: 5 }, at(0))
+    Leader::new(
+        NodeId(1),
+        assignment(0, isr),
+        Position { log_start: 0, log_end: 10, high_watermark: 5 },
+        at(0),
+    )
 }
 
 fn fetch(leader: &mut Leader, node: i32, offset: i64, seconds: u64) -> bool {
@@ -33,6 +38,30 @@ fn fetch(leader: &mut Leader, node: i32, offset: i64, seconds: u64) -> bool {
 
 fn proposed(leader: &Leader) -> Vec<i32> {
     leader.proposal().unwrap().members.iter().map(|member| member.node.0).collect()
+}
+
+#[test]
+fn the_low_watermark_waits_for_the_isr_and_for_whoever_is_joining_it() {
+    let mut leader = leader(&[1, 2]);
+    assert_eq!(leader.low_watermark(4), 0);
+    leader.record_start(NodeId(2), 5);
+    assert_eq!(leader.low_watermark(4), 4);
+    assert!(fetch(&mut leader, 3, 10, 0));
+    assert_eq!(leader.low_watermark(4), 0);
+}
+
+#[test]
+fn a_follower_that_still_has_deleted_records_does_not_join_the_isr() {
+    let mut deleter = leader(&[1, 2]);
+    deleter.require_start(4);
+    let position = Position { log_start: 4, log_end: 10, high_watermark: 5 };
+    let successor = Leader::new(NodeId(1), assignment(0, &[1, 2]), position, at(0));
+    for mut leader in [deleter, successor] {
+        leader.record_start(NodeId(3), 3);
+        assert!(!fetch(&mut leader, 3, 10, 0));
+        leader.record_start(NodeId(3), 4);
+        assert!(fetch(&mut leader, 3, 10, 0));
+    }
 }
 
 #[test]

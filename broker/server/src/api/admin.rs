@@ -1,14 +1,18 @@
 //! Requests that any broker takes and the controller decides.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::settings::{Operation, shortfall};
+use klamm_wire::messages::validate_settings::resource_type::TOPIC;
 use klamm_wire::messages::{
     alter_configs, create_partitions, create_topics, delete_topics, describe_quorum, elect_leaders,
     incremental_alter_configs,
 };
 use klamm_wire::{ErrorCode, Request};
 use tokio::time::timeout;
+use tracing::warn;
 
 use super::{RequestContext, millis};
 use crate::broker::Broker;
@@ -24,6 +28,12 @@ pub(super) trait Forwarded: Request {
         0
     }
 
+    /// Of the settings that were stored, those that do less than in Kafka. The protocol has no
+    /// place for a warning, so the broker logs it.
+    fn shortfalls(&self, _response: &Self::Response) -> BTreeSet<String> {
+        BTreeSet::new()
+    }
+
     /// The response that fails every part of the request.
     fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response;
 }
@@ -36,6 +46,9 @@ pub(super) async fn forward<R: Forwarded>(
     let limit = Some(millis(request.timeout_ms())).filter(|it| !it.is_zero());
     let limit = limit.map_or(DEFAULT_TIMEOUT, |it| it.min(LONGEST_TIMEOUT));
     let response = execute(broker, &request, context.version, limit).await;
+    for warning in response.iter().flat_map(|response| request.shortfalls(response)) {
+        warn!("a setting from {} is stored, but {warning}", context.connection.peer);
+    }
     response.unwrap_or_else(|error| request.refuse(error.error_code(), Some(error.to_string())))
 }
 
@@ -56,6 +69,16 @@ pub(super) async fn execute<R: Request>(
 impl Forwarded for create_topics::CreateTopicsRequest {
     fn timeout_ms(&self) -> i32 {
         self.timeout_ms
+    }
+
+    fn shortfalls(&self, response: &Self::Response) -> BTreeSet<String> {
+        let created =
+            response.topics.iter().filter(|it| it.error_code.is_ok() && !self.validate_only);
+        let created: BTreeSet<_> = created.map(|topic| &topic.name).collect();
+        (self.topics.iter().filter(|topic| created.contains(&topic.name)))
+            .flat_map(|topic| &topic.configs)
+            .filter_map(|it| shortfall(TOPIC, &it.name, it.value.as_deref()?))
+            .collect()
     }
 
     fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
@@ -104,8 +127,20 @@ impl Forwarded for create_partitions::CreatePartitionsRequest {
 }
 
 macro_rules! forwarded_config_change {
-    ($($api:ident::$request:ident),*) => {$(
+    ($($api:ident::$request:ident, $is_addition:expr;)*) => {$(
         impl Forwarded for $api::$request {
+            fn shortfalls(&self, response: &Self::Response) -> BTreeSet<String> {
+                let is_addition: fn(&&$api::AlterableConfig) -> bool = $is_addition;
+                let changed = (self.resources.iter().zip(&response.responses))
+                    .filter(|(_, result)| result.error_code.is_ok() && !self.validate_only);
+                let shortfalls = changed.flat_map(|(resource, _)| {
+                    resource.configs.iter().filter(is_addition).filter_map(|it| {
+                        shortfall(resource.resource_type, &it.name, it.value.as_deref()?)
+                    })
+                });
+                shortfalls.collect()
+            }
+
             fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
                 let refuse = |it: $api::AlterConfigsResource| $api::AlterConfigsResourceResponse {
                     resource_type: it.resource_type,
@@ -120,10 +155,11 @@ macro_rules! forwarded_config_change {
     )*};
 }
 
-forwarded_config_change!(
-    alter_configs::AlterConfigsRequest,
-    incremental_alter_configs::IncrementalAlterConfigsRequest
-);
+forwarded_config_change! {
+    alter_configs::AlterConfigsRequest, |_| true;
+    incremental_alter_configs::IncrementalAlterConfigsRequest,
+        |it| matches!(it.config_operation.try_into(), Ok(Operation::Set | Operation::Append));
+}
 
 impl Forwarded for elect_leaders::ElectLeadersRequest {
     fn timeout_ms(&self) -> i32 {

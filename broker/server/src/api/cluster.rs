@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::{OFFSETS_TOPIC, limits, settings, view};
+use klamm_metadata::{Image, OFFSETS_TOPIC, limits, settings, view};
 use klamm_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use klamm_wire::messages::create_topics::{CreatableTopic, CreateTopicsRequest};
 use klamm_wire::messages::describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
@@ -15,7 +15,7 @@ use klamm_wire::messages::describe_topic_partitions::{
 use klamm_wire::messages::metadata::{MetadataRequest, MetadataResponse};
 use klamm_wire::{ApiKey, ErrorCode, Message, VersionRange};
 
-use super::{RequestContext, admin, table};
+use super::{RequestContext, admin, features, table};
 use crate::broker::Broker;
 use crate::groups;
 
@@ -27,6 +27,7 @@ fn api_version(api_key: ApiKey, versions: VersionRange) -> ApiVersion {
 }
 
 pub(super) fn api_versions(
+    image: &Image,
     context: &RequestContext,
     request: &ApiVersionsRequest,
 ) -> ApiVersionsResponse {
@@ -40,7 +41,7 @@ pub(super) fn api_versions(
     let served = table::served_on(&context.connection);
     ApiVersionsResponse {
         api_keys: served.map(|api| api_version(api.key, api.versions)).collect(),
-        ..ApiVersionsResponse::default()
+        ..features::describe(image)
     }
 }
 

@@ -1,10 +1,15 @@
 //! The requests that a broker serves.
 
+mod absent;
 mod admin;
 mod cluster;
+mod delete_records;
+mod describe_producers;
+mod features;
 mod fetch;
 mod first_batch;
 mod leaders;
+mod log_dirs;
 mod offsets;
 mod produce;
 mod producer_ids;

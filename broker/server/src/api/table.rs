@@ -4,20 +4,23 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use klamm_metadata::view;
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::{
-    alter_configs, api_versions, consumer_group_describe, consumer_group_heartbeat,
-    create_partitions, create_topics, delete_groups, delete_topics, describe_cluster,
-    describe_configs, describe_groups, describe_lag, describe_quorum, describe_topic_partitions,
-    elect_leaders, fetch, find_coordinator, heartbeat, incremental_alter_configs, init_producer_id,
-    join_group, leave_group, list_groups, list_offsets, measure_partitions, metadata,
-    offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, produce, sync_group,
-    validate_settings,
+    alter_configs, api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
+    create_partitions, create_topics, delete_acls, delete_groups, delete_records, delete_topics,
+    describe_acls, describe_client_quotas, describe_cluster, describe_configs, describe_groups,
+    describe_lag, describe_log_dirs, describe_producers, describe_quorum,
+    describe_topic_partitions, describe_user_scram_credentials, elect_leaders, fetch,
+    find_coordinator, heartbeat, incremental_alter_configs, init_producer_id, join_group,
+    leave_group, list_config_resources, list_groups, list_offsets, list_partition_reassignments,
+    measure_partitions, metadata, offset_commit, offset_delete, offset_fetch,
+    offset_for_leader_epoch, produce, sync_group, validate_settings,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
 use self::Audience::{Anyone, Clients, Nodes};
-use super::{Reply, RequestContext, admin, cluster, offsets, producer_ids};
+use super::{Reply, RequestContext, absent, admin, cluster, log_dirs, offsets, producer_ids};
 use crate::broker::Broker;
 use crate::controller::EnvelopeRequest;
 use crate::network::ConnectionInfo;
@@ -89,29 +92,57 @@ static APIS: &[Api] = &[
     ),
     api!(Clients, describe_groups::DescribeGroupsRequest, groups::describe_groups),
     api!(Clients, list_groups::ListGroupsRequest, groups::list_groups),
-    api!(Anyone, api_versions::ApiVersionsRequest, |_broker, context, request| {
-        cluster::api_versions(&context, &request)
+    api!(Anyone, api_versions::ApiVersionsRequest, |broker, context, request| {
+        cluster::api_versions(&broker.image(), &context, &request)
     }),
     api!(Clients, create_topics::CreateTopicsRequest, admin::forward),
     api!(Clients, delete_topics::DeleteTopicsRequest, admin::forward),
+    api!(Clients, delete_records::DeleteRecordsRequest, super::delete_records::handle),
     api!(Clients, init_producer_id::InitProducerIdRequest, producer_ids::init),
     api!(
         Clients,
         offset_for_leader_epoch::OffsetForLeaderEpochRequest,
         |broker, context, request| { offsets::for_leader_epoch(&broker, request) }
     ),
+    api!(Clients, describe_acls::DescribeAclsRequest, |_broker, context, _request| {
+        absent::describe_acls()
+    }),
+    api!(Clients, create_acls::CreateAclsRequest, |_broker, context, it| absent::create_acls(&it)),
+    api!(Clients, delete_acls::DeleteAclsRequest, |_broker, context, it| absent::delete_acls(&it)),
     api!(Clients, describe_configs::DescribeConfigsRequest, |broker, context, request| {
         cluster::describe_configs(&broker, &request)
     }),
     api!(Clients, alter_configs::AlterConfigsRequest, admin::forward),
+    api!(Clients, describe_log_dirs::DescribeLogDirsRequest, log_dirs::describe),
     api!(Clients, create_partitions::CreatePartitionsRequest, admin::forward),
     api!(Clients, delete_groups::DeleteGroupsRequest, groups::delete_groups),
     api!(Clients, elect_leaders::ElectLeadersRequest, admin::forward),
     api!(Clients, incremental_alter_configs::IncrementalAlterConfigsRequest, admin::forward),
+    api!(
+        Clients,
+        list_partition_reassignments::ListPartitionReassignmentsRequest,
+        |_broker, context, _request| absent::list_reassignments()
+    ),
     api!(Clients, offset_delete::OffsetDeleteRequest, groups::offset_delete),
+    api!(
+        Clients,
+        describe_client_quotas::DescribeClientQuotasRequest,
+        |_broker, context, request| absent::describe_quotas(&request)
+    ),
+    api!(
+        Clients,
+        describe_user_scram_credentials::DescribeUserScramCredentialsRequest,
+        |_broker, context, request| absent::describe_scram_users(request)
+    ),
     api!(Anyone, describe_quorum::DescribeQuorumRequest, admin::forward),
     api!(Clients, describe_cluster::DescribeClusterRequest, |broker, context, request| {
         cluster::describe(&broker, &context, &request)
+    }),
+    api!(Clients, describe_producers::DescribeProducersRequest, |broker, context, request| {
+        super::describe_producers::handle(&broker, &request)
+    }),
+    api!(Clients, list_config_resources::ListConfigResourcesRequest, |broker, context, request| {
+        view::list_config_resources(&broker.image(), &request, context.version, context.listener())
     }),
     api!(
         Clients,

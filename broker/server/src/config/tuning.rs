@@ -9,7 +9,6 @@ pub struct Limits {
     pub request_max_bytes: usize,
     pub fetch_max_bytes: usize,
     pub fetch_session_slots: usize,
-    pub max_connections: usize,
     /// `None` for never.
     pub connection_max_idle: Option<Duration>,
     /// The most partitions in one `DescribeTopicPartitions` response.
@@ -23,7 +22,6 @@ impl Limits {
             request_max_bytes: number(layers, &broker::SOCKET_REQUEST_MAX_BYTES),
             fetch_max_bytes: number(layers, &broker::FETCH_MAX_BYTES),
             fetch_session_slots: number(layers, &broker::FETCH_SESSION_SLOTS),
-            max_connections: number(layers, &broker::MAX_CONNECTIONS),
             connection_max_idle: idle.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),
             max_described_partitions: number(layers, &broker::MAX_REQUEST_PARTITION_SIZE_LIMIT),
         }
@@ -87,7 +85,6 @@ pub struct Logs {
     pub retention_check_interval: Duration,
     /// How often a log that was written to is synced and gets a recovery point.
     pub checkpoint_interval: Duration,
-    pub producer_id_expiration: Duration,
 }
 
 impl Logs {
@@ -95,7 +92,6 @@ impl Logs {
         Self {
             retention_check_interval: millis(layers, &broker::RETENTION_CHECK_INTERVAL_MS),
             checkpoint_interval: millis(layers, &broker::CHECKPOINT_INTERVAL_MS),
-            producer_id_expiration: millis(layers, &broker::PRODUCER_ID_EXPIRATION_MS),
         }
     }
 }

@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 use tracing::warn;
 
 use super::connection::{self, ConnectionInfo};
+use super::slots::{Slot, Slots};
 use crate::broker::Broker;
 use crate::config::Listener;
 use crate::env::{Acceptor, Address, Env, Lane, Stream};
@@ -31,15 +31,10 @@ pub(crate) async fn bind(
 }
 
 /// The next connection, with one of the `slots`. At the limit it waits for one, as Kafka does.
-pub(crate) async fn accept(
-    acceptor: &dyn Acceptor,
-    slots: &Arc<Semaphore>,
-) -> Option<(Stream, SocketAddr, OwnedSemaphorePermit)> {
+pub(crate) async fn accept(acceptor: &dyn Acceptor, slots: &Slots) -> (Stream, SocketAddr, Slot) {
     loop {
         match acceptor.accept().await {
-            Ok((stream, peer)) => {
-                return Some((stream, peer, slots.clone().acquire_owned().await.ok()?));
-            }
+            Ok((stream, peer)) => return (stream, peer, slots.take().await),
             // Most likely there are no file descriptors left, which passes.
             Err(error) => warn!("cannot accept a connection: {error}"),
         }
@@ -51,11 +46,12 @@ pub(crate) async fn serve(
     broker: Arc<Broker>,
     listener: Listener,
     acceptor: Box<dyn Acceptor>,
-    slots: Arc<Semaphore>,
+    slots: Slots,
     lane: Lane,
 ) {
     let takes_raft = listener.is_controller || *broker.config.raft_listener() == listener;
-    while let Some((stream, peer, slot)) = accept(&*acceptor, &slots).await {
+    loop {
+        let (stream, peer, slot) = accept(&*acceptor, &slots).await;
         let info = Arc::new(ConnectionInfo::new(listener.clone(), takes_raft, peer));
         let served = connection::serve(broker.clone(), info, stream);
         broker.env.spawn_on(lane, async move {

@@ -102,9 +102,7 @@ impl Replicas {
     pub(super) fn settings(&self, image: &Image, topic: TopicId) -> Arc<TopicSettings> {
         Arc::new(TopicSettings::resolve(&Layers {
             topic: image.topic(topic).map(|topic| &topic.overrides),
-            broker: image.broker_overrides(self.node()),
-            cluster: image.cluster_overrides(),
-            file: &self.host.config.file,
+            ..Layers::of_broker(image, self.node(), &self.host.config.file)
         }))
     }
 
@@ -139,7 +137,7 @@ impl Replicas {
             return None;
         }
         let (env, name) = (&self.host.env, format!("{topic}-{}", id.index));
-        let config = log_config(settings, &self.host.config);
+        let config = log_config(settings);
         let opened = Log::open(env.disk().clone(), self.dir_of(id), config, env.unix_ms());
         let report = |error: &LogError| {
             error!("the replica of {name} is out of service: {error}");

@@ -38,7 +38,7 @@ impl Partition {
                 current_leader_epoch: state.leader_epoch,
                 fetch_offset: state.log.end_offset(),
                 last_fetched_epoch: state.last_epoch(),
-                log_start_offset: state.log.start_offset(),
+                log_start_offset: state.log.stored_start_offset(),
                 partition_max_bytes: self.host.config.replication.fetch_max_bytes,
                 high_watermark: state.high_watermark,
                 ..FetchPartition::default()

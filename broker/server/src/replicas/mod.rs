@@ -2,6 +2,7 @@
 
 mod append;
 mod assignment;
+mod delete;
 mod directories;
 mod fetcher;
 mod follow;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_log::Log;
+use klamm_log::{KnownProducer, Log};
 use klamm_metadata::messages::LogEnd;
 use klamm_metadata::settings::TopicSettings;
 use klamm_replication::{Assignment, EpochEnd, Leader, Position, check_leader_epoch};
@@ -61,6 +61,8 @@ pub(crate) struct Status {
     pub log_end: i64,
     pub settled_end: i64,
     pub high_watermark: i64,
+    /// On a leader, the lowest log start that a replica in sync has stored.
+    pub low_watermark: i64,
 }
 
 impl Status {
@@ -122,6 +124,11 @@ impl Partition {
         self.state.lock().log.knows_producer(producer)
     }
 
+    pub fn producers(&self) -> Result<Vec<KnownProducer>, ErrorCode> {
+        let state = self.state.lock();
+        state.check_epoch(LeaderEpoch::NONE).map(|()| state.log.producers().collect())
+    }
+
     /// Changes the state under its lock, and then tells those who wait on it.
     pub(super) fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
@@ -144,7 +151,7 @@ impl Partition {
     ) {
         let (me, now) = (self.host.config.node_id, self.host.env.now());
         self.update(|state| {
-            state.log.set_config(log_config(&settings, &self.host.config));
+            state.log.set_config(log_config(&settings));
             state.settings = settings;
             let is_same_epoch = state.leader_epoch == assignment.leader_epoch;
             state.leader_epoch = assignment.leader_epoch;
@@ -153,8 +160,11 @@ impl Partition {
                 (Role::Leader(current), _) if is_same_epoch => current.reassign(assignment, now),
                 (role, Some(leader)) if leader == me => {
                     debug!("leading {} in epoch {}", self.name, assignment.leader_epoch);
-                    let log_end = state.log.end_offset();
-                    let position = Position { log_end, high_watermark: state.high_watermark };
+                    let position = Position {
+                        log_start: state.log.start_offset(),
+                        log_end: state.log.end_offset(),
+                        high_watermark: state.high_watermark,
+                    };
                     *role = Role::Leader(Box::new(Leader::new(me, assignment, position, now)));
                 }
                 (role, Some(leader)) => {
@@ -253,6 +263,7 @@ impl State {
             log_end: self.log.end_offset(),
             settled_end: self.settled_end,
             high_watermark: self.high_watermark,
+            low_watermark: leader.map_or(0, |it| it.low_watermark(self.log.stored_start_offset())),
         }
     }
 }

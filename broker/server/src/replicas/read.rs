@@ -71,6 +71,7 @@ impl Partition {
             let counts = in_log && state.divergence(wanted).is_none();
             if let (Role::Leader(leader), true) = (&mut state.role, counts) {
                 leader.record_fetch(node, epoch, wanted.fetch_offset, self.host.env.now())?;
+                leader.record_start(node, wanted.log_start_offset);
                 if leader.propose_join(node, may_join_under) {
                     self.host.note_proposal(self.id);
                 }

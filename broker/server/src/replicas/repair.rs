@@ -190,7 +190,7 @@ impl Replicas {
     fn mend(&self, image: &Image, id: PartitionId, fault: Fault) -> Result<bool, LogError> {
         let (env, dir) = (&self.host.env, self.dir_of(id));
         let (settings, now_ms) = (self.settings(image, id.topic), env.unix_ms());
-        let config = || log_config(&settings, &self.host.config);
+        let config = || log_config(&settings);
         let open = || Log::open(env.disk().clone(), &dir, config(), now_ms);
         let salvage = || Log::salvage(env.disk().clone(), &dir, config(), now_ms);
         let is_other = |leader: NodeId| leader != self.node();

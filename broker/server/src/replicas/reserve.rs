@@ -11,6 +11,7 @@ use klamm_log::disk::Space;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
+use super::Replicas;
 use crate::broker::Broker;
 
 const MEASURE_EVERY: Duration = Duration::from_millis(500);
@@ -43,13 +44,20 @@ pub(super) fn has_headroom(space: Space) -> bool {
     space.free_bytes >= 2 * reserve_bytes(space)
 }
 
+impl Replicas {
+    /// `None` on a file system that cannot tell its size.
+    pub async fn disk_space(&self) -> Option<Space> {
+        let (disk, dir) = (self.host.env.disk().clone(), self.dir.clone());
+        let space = self.host.env.blocking(move || disk.space(&dir)).await;
+        space.ok().filter(|space| space.total_bytes > 0)
+    }
+}
+
 pub(super) async fn keep_measuring(broker: Arc<Broker>) {
     let (replicas, mut had_headroom) = (&broker.replicas, true);
     loop {
-        let (disk, dir) = (broker.env.disk().clone(), replicas.dir.clone());
-        // Some file systems cannot tell their size. Their writes fail by themselves when it is time.
-        let space = broker.env.blocking(move || disk.space(&dir)).await;
-        let space = space.ok().filter(|space| space.total_bytes > 0);
+        // Where the size is unknown, writes fail by themselves when it is time.
+        let space = replicas.disk_space().await;
         let spare = space.map_or(u64::MAX, |it| it.free_bytes.saturating_sub(reserve_bytes(it)));
         replicas.host.reserve.spare_bytes.store(spare, Ordering::Relaxed);
         let has_headroom = space.is_none_or(has_headroom);

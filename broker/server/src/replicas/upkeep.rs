@@ -12,12 +12,11 @@ use tracing::info;
 use super::partition::State;
 use super::{Partition, Replicas};
 use crate::broker::Broker;
-use crate::config::Config;
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 const SYNCS_AT_SHUTDOWN: usize = 16;
 
-pub(super) fn log_config(topic: &TopicSettings, broker: &Config) -> LogConfig {
+pub(super) fn log_config(topic: &TopicSettings) -> LogConfig {
     let ms = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
     LogConfig {
         segment_bytes: topic.segment_bytes,
@@ -25,7 +24,7 @@ pub(super) fn log_config(topic: &TopicSettings, broker: &Config) -> LogConfig {
         index_interval_bytes: topic.index_interval_bytes,
         retention_ms: topic.retention_age.map(ms),
         retention_bytes: topic.retention_bytes,
-        producer_expiration_ms: ms(broker.logs.producer_id_expiration),
+        producer_expiration_ms: ms(topic.producer_id_expiration),
         ..LogConfig::default()
     }
 }
@@ -115,6 +114,10 @@ impl Partition {
         if !state.is_in_service() {
             return false;
         }
+        // Deleted records come back after a crash, and keep their disk space, until then.
+        if state.log.stored_start_offset() < state.log.start_offset() {
+            return true;
+        }
         let age = now - state.checkpointed.at;
         if state.offsets() != state.checkpointed.offsets {
             return age >= state.settings.flush_interval.map_or(interval, |it| it.min(interval));
@@ -126,7 +129,7 @@ impl Partition {
         false
     }
 
-    async fn checkpoint(self: &Arc<Self>) {
+    pub(super) async fn checkpoint(self: &Arc<Self>) {
         let now = self.host.env.now();
         self.sync(move |state| {
             state.checkpointed = Checkpointed { at: now, offsets: state.offsets() };

@@ -14,6 +14,9 @@ use crate::{ErrorCode, Message, Request};
 const ONLY_THEIRS: [&str; 4] =
     ["enable_2_pc", "keep_prepared_txn", "ongoing_txn_producer_id", "ongoing_txn_producer_epoch"];
 
+/// Of `DescribeLogDirs` 5, which is newer than their release.
+const ONLY_OURS: &str = ".is_cordoned";
+
 trait Reference: kafka_protocol::protocol::Message + Decodable + Encodable + Debug + Default {}
 
 impl<T> Reference for T where
@@ -52,7 +55,8 @@ fn their_leaves(value: &dyn Debug) -> Leaves {
 
 fn assert_same_fields<Ours: Sample>(ours: &Ours, theirs: &dyn Debug, context: &str) {
     let name = std::any::type_name::<Ours>();
-    let (ours, mut theirs) = (ours.leaves(), their_leaves(theirs));
+    let (mut ours, mut theirs) = (ours.leaves(), their_leaves(theirs));
+    ours.retain(|path, _| !path.ends_with(ONLY_OURS));
     theirs.retain(|path, _| !ONLY_THEIRS.iter().any(|field| path.ends_with(field)));
     assert_eq!(ours, theirs, "{name}, {context}");
 }

@@ -104,6 +104,12 @@ macro_rules! newtypes {
 }
 newtypes!(ApiKey, BrokerEpoch, DirectoryId, ErrorCode, LeaderEpoch, NodeId, ProducerId, TopicId);
 
+impl Sample for f64 {
+    fn sample(choices: &mut Choices) -> Self {
+        f64::from(i32::sample(choices)) / 8.0
+    }
+}
+
 impl Sample for bool {
     fn sample(choices: &mut Choices) -> Self {
         choices.next() % 2 == 1

@@ -9,17 +9,39 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.function.Function;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.DescribeConfigsOptions;
+import org.apache.kafka.clients.admin.DescribeProducersOptions;
+import org.apache.kafka.clients.admin.ListConfigResourcesOptions;
+import org.apache.kafka.clients.admin.NewPartitionReassignment;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.RecordsToDelete;
+import org.apache.kafka.clients.admin.ScramMechanism;
+import org.apache.kafka.clients.admin.UserScramCredentialDeletion;
+import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.TopicPartitionReplica;
+import org.apache.kafka.common.acl.AccessControlEntry;
+import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclBindingFilter;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.quota.ClientQuotaAlteration;
+import org.apache.kafka.common.quota.ClientQuotaEntity;
+import org.apache.kafka.common.quota.ClientQuotaFilter;
+import org.apache.kafka.common.quota.ClientQuotaFilterComponent;
+import org.apache.kafka.common.resource.PatternType;
+import org.apache.kafka.common.resource.ResourcePattern;
+import org.apache.kafka.common.resource.ResourceType;
 
 /**
  * The Java admin client, for the brokers in the first argument. It answers each line of input with
@@ -61,13 +83,36 @@ public final class AdminDriver {
             case "alter-config" -> alterConfig(resource(), words.pop(), words.pop(), words.poll());
             case "describe-cluster" -> describeCluster();
             case "describe-quorum" -> describeQuorum();
-            case "list-offset" -> listOffset(new TopicPartition(words.pop(), 0), words.pop());
+            case "list-offset" -> listOffset(partition(), words.pop());
+            case "delete-records" -> deleteRecords(partition(), Long.parseLong(words.pop()));
+            case "describe-producers" -> describeProducers(partition(), words.poll());
+            case "describe-log-dirs" -> describeLogDirs(Integer.parseInt(words.pop()), words.pop());
+            case "describe-replica-dir" -> replicaDir(Integer.parseInt(words.pop()), words.pop());
+            case "describe-features" -> describeFeatures();
+            case "elect" -> elect(ElectionType.valueOf(words.pop()));
+            case "list-reassignments" ->
+                    admin.listPartitionReassignments(Set.of(partition())).reassignments().get();
+            case "reassign" -> reassign(partition(), Integer.parseInt(words.pop()));
+            case "list-resources" -> listResources();
+            case "describe-quotas" -> describeQuotas();
+            case "set-quota" -> setQuota(words.pop());
+            case "describe-users" -> admin.describeUserScramCredentials().all().get();
+            case "describe-user" -> describeUser(words.pop());
+            case "delete-user" -> deleteUser(words.pop());
+            case "describe-acls" -> admin.describeAcls(AclBindingFilter.ANY).values().get();
+            case "create-acl" -> createAcl(words.pop());
+            case "delete-acls" -> admin.deleteAcls(List.of(AclBindingFilter.ANY)).all().get();
             case "list-groups" -> listGroups();
             case "describe-group" -> describeGroup(words.pop());
             case "group-offsets" -> groupOffsets(words.pop());
             case "delete-group" -> admin.deleteConsumerGroups(words).all().get();
             default -> throw new IllegalArgumentException(command);
         };
+    }
+
+    /** The first partition of the topic that is named next. */
+    private TopicPartition partition() {
+        return new TopicPartition(words.pop(), 0);
     }
 
     private String createTopic() throws Exception {
@@ -93,7 +138,7 @@ public final class AdminDriver {
         return admin.createPartitions(Map.of(name, NewPartitions.increaseTo(total))).all().get();
     }
 
-    /** TOPIC:name, BROKER:id, or BROKER: for the cluster's defaults. */
+    /** TOPIC:name, GROUP:id, BROKER:id, or BROKER: for the cluster's defaults. */
     private ConfigResource resource() {
         var parts = words.pop().split(":", -1);
         return new ConfigResource(ConfigResource.Type.valueOf(parts[0]), parts[1]);
@@ -144,11 +189,113 @@ public final class AdminDriver {
             case "earliest" -> OffsetSpec.earliest();
             case "earliest-local" -> OffsetSpec.earliestLocal();
             case "latest" -> OffsetSpec.latest();
+            case "latest-tiered" -> OffsetSpec.latestTiered();
+            case "earliest-pending-upload" -> OffsetSpec.earliestPendingUpload();
             case "max-timestamp" -> OffsetSpec.maxTimestamp();
             default -> OffsetSpec.forTimestamp(Long.parseLong(which));
         };
         var found = admin.listOffsets(Map.of(partition, spec)).partitionResult(partition).get();
         return found.offset() + " " + found.timestamp();
+    }
+
+    private long deleteRecords(TopicPartition partition, long offset) throws Exception {
+        var deleted = admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(offset)));
+        return deleted.lowWatermarks().get(partition).get().lowWatermark();
+    }
+
+    /** Asks the leader, unless a broker is given. */
+    private String describeProducers(TopicPartition partition, String broker) throws Exception {
+        var options = new DescribeProducersOptions();
+        if (broker != null) {
+            options.brokerId(Integer.parseInt(broker));
+        }
+        var state = admin.describeProducers(List.of(partition), options).partitionResult(partition);
+        var format = "%d:epoch=%d,sequence=%d,at=%d,in-transaction=%b";
+        return sorted(state.get().activeProducers(), it -> format.formatted(
+                it.producerId(),
+                it.producerEpoch(),
+                it.lastSequence(),
+                it.lastTimestamp(),
+                it.currentTransactionStartOffset().isPresent()));
+    }
+
+    private String describeLogDirs(int broker, String topic) throws Exception {
+        var dirs = admin.describeLogDirs(List.of(broker)).allDescriptions().get().get(broker);
+        return sorted(dirs.entrySet(), entry -> {
+            var dir = entry.getValue();
+            var usable = dir.usableBytes().orElse(0);
+            var replicas = dir.replicaInfos().entrySet().stream()
+                    .filter(it -> it.getKey().topic().equals(topic))
+                    .toList();
+            return "%s has-room=%b %s".formatted(
+                    entry.getKey(),
+                    dir.error() == null && usable > 0 && usable <= dir.totalBytes().orElse(0),
+                    sorted(replicas, it -> "%s:size=%d,lag=%d".formatted(
+                            it.getKey(), it.getValue().size(), it.getValue().offsetLag())));
+        });
+    }
+
+    private String replicaDir(int broker, String topic) throws Exception {
+        var replica = new TopicPartitionReplica(topic, 0, broker);
+        var dirs = admin.describeReplicaLogDirs(List.of(replica)).all().get();
+        return dirs.get(replica).getCurrentReplicaLogDir();
+    }
+
+    private String describeFeatures() throws Exception {
+        var features = admin.describeFeatures().featureMetadata().get();
+        var levels = sorted(features.supportedFeatures().entrySet(), it -> "%s=%d(%d..%d)".formatted(
+                it.getKey(),
+                features.finalizedFeatures().get(it.getKey()).maxVersionLevel(),
+                it.getValue().minVersion(),
+                it.getValue().maxVersion()));
+        return levels + " has-epoch=" + features.finalizedFeaturesEpoch().isPresent();
+    }
+
+    /** In every partition, unless a topic is named. Gives each partition, or else its error. */
+    private String elect(ElectionType type) throws Exception {
+        var wanted = words.isEmpty() ? null : Set.of(partition());
+        var outcomes = admin.electLeaders(type, wanted).partitions().get();
+        return sorted(outcomes.entrySet(), it -> it.getValue()
+                .map(error -> error.getClass().getSimpleName())
+                .orElse(it.getKey().toString()));
+    }
+
+    private Void reassign(TopicPartition partition, int broker) throws Exception {
+        var target = Optional.of(new NewPartitionReassignment(List.of(broker)));
+        return admin.alterPartitionReassignments(Map.of(partition, target)).all().get();
+    }
+
+    private String listResources() throws Exception {
+        var types = Set.copyOf(words.stream().map(ConfigResource.Type::valueOf).toList());
+        var found = admin.listConfigResources(types, new ListConfigResourcesOptions()).all().get();
+        return sorted(found, it -> it.type() + ":" + it.name());
+    }
+
+    private Object describeQuotas() throws Exception {
+        var types = words.stream().map(ClientQuotaFilterComponent::ofEntityType).toList();
+        return admin.describeClientQuotas(ClientQuotaFilter.contains(types)).entities().get();
+    }
+
+    private Void setQuota(String user) throws Exception {
+        var entity = new ClientQuotaEntity(Map.of(ClientQuotaEntity.USER, user));
+        var rate = new ClientQuotaAlteration.Op("producer_byte_rate", 1000.0);
+        var change = new ClientQuotaAlteration(entity, List.of(rate));
+        return admin.alterClientQuotas(List.of(change)).all().get();
+    }
+
+    private Object describeUser(String user) throws Exception {
+        return admin.describeUserScramCredentials(List.of(user)).description(user).get();
+    }
+
+    private Void deleteUser(String user) throws Exception {
+        var deletion = new UserScramCredentialDeletion(user, ScramMechanism.SCRAM_SHA_256);
+        return admin.alterUserScramCredentials(List.of(deletion)).all().get();
+    }
+
+    private Void createAcl(String principal) throws Exception {
+        var topics = new ResourcePattern(ResourceType.TOPIC, "*", PatternType.LITERAL);
+        var entry = new AccessControlEntry(principal, "*", AclOperation.READ, AclPermissionType.ALLOW);
+        return admin.createAcls(List.of(new AclBinding(topics, entry))).all().get();
     }
 
     private String listGroups() throws Exception {

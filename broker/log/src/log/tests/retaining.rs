@@ -89,3 +89,48 @@ fn a_data_sync_covers_deleted_segments_that_recovery_still_needs() {
         assert_eq!(rig.read(6).unwrap(), [6]);
     }
 }
+
+#[test]
+fn the_outlook_names_the_last_moment_at_which_retention_keeps_a_record() {
+    for offset in 0..18 {
+        let mut rig = with_segments([10, 900, 30], keeping(Some(100), None));
+        let outlook = rig.log.retention_outlook(offset).unwrap();
+        assert_eq!(outlook.bytes_left, None);
+        let expires_at_ms = outlook.expires_at_ms.unwrap();
+        rig.log.apply_retention(expires_at_ms, 18).unwrap();
+        assert!(rig.log.start_offset() <= offset);
+        rig.log.apply_retention(expires_at_ms + 1, 18).unwrap();
+        assert!(rig.log.start_offset() > offset);
+    }
+}
+
+#[test]
+fn the_outlook_counts_the_bytes_until_retention_takes_a_record() {
+    for offset in 0..8 {
+        let mut rig = Rig::new(keeping(None, Some(4 * PAIR_BYTES)));
+        rig.append_pairs(4, 0);
+        assert_eq!(rig.log.retention_outlook(8), None);
+        let promised = rig.log.retention_outlook(offset).unwrap().bytes_left.unwrap();
+        let mut written = 0;
+        while rig.log.start_offset() <= offset {
+            rig.append_pairs(1, 0);
+            written += PAIR_BYTES;
+            rig.log.apply_retention(0, rig.log.end_offset()).unwrap();
+        }
+        assert!(promised.abs_diff(written) < PAIR_BYTES, "{offset}: {promised}, not {written}");
+    }
+}
+
+#[test]
+fn the_record_at_an_offset_is_found_inside_its_batch_and_within_the_log() {
+    let mut rig = Rig::new(small_segments());
+    for first in (0..16).step_by(2) {
+        rig.append(batch(&[100 - first, 99 - first]), 0).unwrap();
+    }
+    rig.log.advance_start(3).unwrap();
+    for offset in -1..18 {
+        let found = rig.log.plan_record_at(offset, 15).unwrap().find().unwrap();
+        let expected = (offset < 15).then(|| (offset.max(3), 100 - offset.max(3)));
+        assert_eq!(found.map(|it| (it.offset, it.timestamp)), expected);
+    }
+}

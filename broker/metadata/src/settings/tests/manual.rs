@@ -1,6 +1,6 @@
 //! Keeps the tables of `docs/configuration.md` in step with the catalogue.
 
-use crate::settings::{Setting, broker, topic};
+use crate::settings::{Setting, broker, group, topic};
 
 const MANUAL: &str = include_str!("../../../../../docs/configuration.md");
 
@@ -28,7 +28,17 @@ fn assert_table(heading: &str, rows: impl Iterator<Item = String>) {
 #[test]
 fn the_manual_lists_the_honoured_broker_settings() {
     let row = |s: &Setting| format!("| `{}` | {} | {} |", s.name, default(s), s.documentation);
-    assert_table("## Broker settings", broker::ALL.iter().map(row));
+    let rows = |dynamic| broker::ALL.iter().filter(move |s| s.dynamic == dynamic).map(row);
+    assert_table("## Broker settings", rows(false));
+    assert_table("## Dynamic broker settings", rows(true));
+}
+
+#[test]
+fn the_manual_lists_the_group_settings() {
+    let row = |it: &group::Bounded| {
+        format!("| `{}` | `{}` | {} |", it.setting.name, it.default.name, it.setting.documentation)
+    };
+    assert_table("## Group settings", group::ALL.iter().map(row));
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use klamm_wire::batch::{Compression, TimestampType};
 
-use crate::settings::{BrokerSettings, Layers, TopicSettings};
+use crate::settings::{Layers, TopicSettings};
 
 use super::overrides;
 
@@ -26,12 +26,14 @@ fn the_defaults_are_kafkas() {
         retention_age: Some(week),
         retention_bytes: None,
         compact: false,
+        may_delete_records: true,
         timestamp_type: TimestampType::CreateTime,
         timestamp_before_max_ms: i64::MAX,
         timestamp_after_max_ms: 3_600_000,
         compression: None,
         flush_messages: None,
         flush_interval: None,
+        producer_id_expiration: Duration::from_hours(24),
     };
     assert_eq!(TopicSettings::default(), expected);
 }
@@ -102,11 +104,4 @@ fn a_stored_value_that_does_not_parse_gives_way_to_the_next() {
     let settings =
         resolve(&[("compression.type", "brotli")], &[], &[("compression.type", "lz4")], &[]);
     assert_eq!(settings.compression, Some(Compression::Lz4));
-}
-
-#[test]
-fn broker_settings_leave_the_topic_out() {
-    let [topic, file] = &["3", "2"].map(|value| overrides(&[("min.insync.replicas", value)]));
-    let settings = BrokerSettings::resolve(&Layers { topic: Some(topic), ..Layers::of_file(file) });
-    assert_eq!(settings.topic_defaults.min_insync_replicas, 2);
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use klamm_metadata::settings::{Layers, broker};
+use klamm_metadata::settings::{BrokerSettings, GroupSettings, Layers, TopicSettings, broker};
 use klamm_wire::NodeId;
 
 use super::config;
@@ -177,17 +177,47 @@ fn times_are_read_in_their_own_units_and_never_is_safe_to_wait_for() {
 
 #[test]
 fn every_honoured_setting_is_read() {
-    let without_file = |config: Config| Config { file: Default::default(), ..config };
-    let outcome = |changes: Changes| config(changes).map(without_file).map_err(|e| e.to_string());
+    // A bound shows only in a group that asks for a value beyond it.
+    let extreme_groups = ["", "1", "2147483647"].map(|value| {
+        let names = ["session.timeout", "heartbeat.interval", "assignment.interval"];
+        names.map(|name| (format!("consumer.{name}.ms"), value.to_owned())).into()
+    });
+    let all_that_is_read = |config: Config| {
+        let layers = Layers::of_file(&config.file);
+        let groups = extreme_groups.each_ref().map(|it| GroupSettings::resolve(&layers, Some(it)));
+        let running = (BrokerSettings::resolve(&layers), TopicSettings::resolve(&layers), groups);
+        (Config { file: Default::default(), ..config }, running)
+    };
+    let outcome =
+        |changes: Changes| config(changes).map(all_that_is_read).map_err(|e| e.to_string());
     let unchanged = outcome(&[]);
     let nothing = Default::default();
     for setting in broker::ALL {
         let next = Layers::of_file(&nothing).integer(setting).map(|n| (n - 1).to_string());
-        let samples = ["false", "5", "broker", broker::RACK_AWARE_SELECTOR];
+        let samples = ["false", "5", "broker", "range", "disabled", broker::RACK_AWARE_SELECTOR];
         let is_valid = |value: &&str| {
             klamm_metadata::settings::validate_static_broker_setting(setting.name, value).is_ok()
         };
         let sample = next.as_deref().into_iter().chain(samples).find(is_valid).unwrap();
         assert_ne!(outcome(&[(setting.name, sample)]), unchanged, "{}", setting.name);
     }
+}
+
+#[test]
+fn the_consumer_protocols_settings_take_kafkas_spellings_and_must_fit_together() {
+    let (assignors, policy) = ("group.consumer.assignors", "group.consumer.migration.policy");
+    let read = |changes: Changes| {
+        let groups = config(changes).unwrap().groups.consumer;
+        (groups.assignors.join(" "), groups.may_upgrade, groups.may_downgrade)
+    };
+    assert_eq!(read(&[]), ("uniform range".into(), true, true));
+    let by_class = (assignors, "org.apache.kafka.coordinator.group.assignor.RangeAssignor, range");
+    assert_eq!(read(&[by_class, (policy, "UPGRADE")]), ("range".into(), true, false));
+    assert_eq!(read(&[(policy, "disabled")]), ("uniform range".into(), false, false));
+    assert_refused(&[
+        (&[(assignors, "uniform,com.example.Mine")], "loads no Java classes"),
+        (&[(policy, "both")], "one of bidirectional"),
+        (&[("group.consumer.session.timeout.ms", "6000")], "group.consumer.min.session.timeout.ms"),
+        (&[("group.consumer.max.heartbeat.interval.ms", "1")], "is above"),
+    ]);
 }

@@ -1,5 +1,6 @@
 //! One broker's replica on a disk in memory. The tests play the controller and the other brokers.
 
+mod deleting;
 mod following;
 mod leading;
 mod repairing;

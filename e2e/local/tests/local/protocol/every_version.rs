@@ -4,19 +4,24 @@ use std::collections::BTreeSet;
 
 use klamm_client::Connection;
 use klamm_local_tests::{Cluster, eventually};
+use klamm_wire::batch::Compression;
 use klamm_wire::messages::{
-    alter_configs, api_versions, create_partitions, create_topics, delete_groups, delete_topics,
-    describe_cluster, describe_configs, describe_groups, describe_quorum,
-    describe_topic_partitions, elect_leaders, find_coordinator, heartbeat,
-    incremental_alter_configs, init_producer_id, leave_group, list_groups, metadata, offset_delete,
-    offset_for_leader_epoch, sync_group, validate_settings,
+    alter_configs, api_versions, create_acls, create_partitions, create_topics, delete_acls,
+    delete_groups, delete_topics, describe_acls, describe_client_quotas, describe_cluster,
+    describe_configs, describe_groups, describe_log_dirs, describe_quorum,
+    describe_topic_partitions, describe_user_scram_credentials, elect_leaders, find_coordinator,
+    heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
+    list_groups, list_partition_reassignments, metadata, offset_delete, offset_for_leader_epoch,
+    sync_group, validate_settings,
 };
-use klamm_wire::{ApiKey, ErrorCode, Request};
+use klamm_wire::{ApiKey, ErrorCode, ProducerId, Request};
 
+use super::delete_records::delete_request;
+use super::dynamic_settings::producers_request;
 use super::groups::{
     PROTOCOL_TYPE, commit_request, coordinator, fetch_offset_request, join_request,
 };
-use crate::raw::{Ask, LATEST, Partition, batch, only, values};
+use crate::raw::{Ask, LATEST, Partition, batch, builder, only, values};
 
 const TOPIC_RESOURCE: i8 = 2;
 /// Raft and the controller's envelope, which the brokers' own traffic covers.
@@ -47,6 +52,8 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         let mut partition = tour.create_the_topic(&cluster).await;
         tour.change_its_settings().await;
         tour.write_and_read(&mut partition).await;
+        tour.inspect_and_clear_the_log(&mut partition).await;
+        tour.ask_for_what_is_absent().await;
         coordinator(&cluster, &tour.name).await;
         tour.be_a_member().await;
         tour.keep_an_offset(&partition).await;
@@ -202,6 +209,56 @@ impl Tour {
             ..Default::default()
         };
         assert_eq!(only(only(self.ask(&request).await.topics).partitions).end_offset, 2);
+    }
+
+    async fn inspect_and_clear_the_log(&mut self, partition: &mut Partition) {
+        let records = builder(Compression::None, &["c"]).producer(ProducerId(7), 0, 0);
+        partition.append(records.build().unwrap()).await;
+        let described = self.ask(&producers_request(&self.name)).await;
+        let producer = only(only(only(described.topics).partitions).active_producers);
+        assert_eq!(producer.producer_id, ProducerId(7));
+
+        let topic = describe_log_dirs::DescribableLogDirTopic {
+            topic: self.name.clone(),
+            partitions: vec![0],
+        };
+        let request = describe_log_dirs::DescribeLogDirsRequest { topics: Some(vec![topic]) };
+        let replica = only(only(only(self.ask(&request).await.results).topics).partitions);
+        assert!(replica.partition_size > 0);
+
+        // It waits for a checkpoint, so the rounds beyond its last version go without.
+        if self.round <= self.connection.peer_versions()[&ApiKey::DELETE_RECORDS].max {
+            let deleted = self.ask(&delete_request(&self.name, 1)).await;
+            assert_eq!(only(only(deleted.topics).partitions).low_watermark, 1);
+        }
+
+        let request = list_config_resources::ListConfigResourcesRequest::default();
+        let listed = self.ask(&request).await.config_resources;
+        assert_eq!(listed.iter().any(|it| it.resource_name == self.name), self.round > 0);
+    }
+
+    async fn ask_for_what_is_absent(&mut self) {
+        let described = self.ask(&describe_acls::DescribeAclsRequest::default()).await;
+        let create = create_acls::CreateAclsRequest { creations: vec![Default::default()] };
+        let created = only(self.ask(&create).await.results);
+        let delete = delete_acls::DeleteAclsRequest { filters: vec![Default::default()] };
+        let deleted = only(self.ask(&delete).await.filter_results);
+        let codes = [described.error_code, created.error_code, deleted.error_code];
+        assert_eq!(codes, [ErrorCode::SECURITY_DISABLED; 3]);
+
+        let quotas =
+            self.ask(&describe_client_quotas::DescribeClientQuotasRequest::default()).await;
+        assert_eq!((quotas.error_code, quotas.entries), (ErrorCode::NONE, Some(vec![])));
+        let users = Some(vec![describe_user_scram_credentials::UserName { name: "alice".into() }]);
+        let request =
+            describe_user_scram_credentials::DescribeUserScramCredentialsRequest { users };
+        assert_eq!(
+            only(self.ask(&request).await.results).error_code,
+            ErrorCode::RESOURCE_NOT_FOUND
+        );
+        let request = list_partition_reassignments::ListPartitionReassignmentsRequest::default();
+        let moves = self.ask(&request).await;
+        assert_eq!((moves.error_code, moves.topics), (ErrorCode::NONE, vec![]));
     }
 
     async fn be_a_member(&mut self) {

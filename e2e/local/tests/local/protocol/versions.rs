@@ -10,7 +10,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message};
 use crate::raw::{Ask, Partition, Socket, batch, only};
 
 /// Key, name and stable versions, as Kafka 4.3 advertises them.
-const KAFKA_4_3: [(i16, &str, i16, i16); 28] = [
+const KAFKA_4_3: [(i16, &str, i16, i16); 38] = [
     // It serves 3 and up.
     (0, "Produce", 0, 13),
     (1, "Fetch", 4, 18),
@@ -28,17 +28,27 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 28] = [
     (18, "ApiVersions", 0, 4),
     (19, "CreateTopics", 2, 7),
     (20, "DeleteTopics", 1, 6),
+    (21, "DeleteRecords", 0, 2),
     (22, "InitProducerId", 0, 5),
     (23, "OffsetForLeaderEpoch", 2, 4),
+    (29, "DescribeAcls", 1, 3),
+    (30, "CreateAcls", 1, 3),
+    (31, "DeleteAcls", 1, 3),
     (32, "DescribeConfigs", 1, 4),
     (33, "AlterConfigs", 0, 2),
+    (35, "DescribeLogDirs", 1, 5),
     (37, "CreatePartitions", 0, 3),
     (42, "DeleteGroups", 0, 2),
     (43, "ElectLeaders", 0, 2),
     (44, "IncrementalAlterConfigs", 0, 1),
+    (46, "ListPartitionReassignments", 0, 0),
     (47, "OffsetDelete", 0, 0),
+    (48, "DescribeClientQuotas", 0, 1),
+    (50, "DescribeUserScramCredentials", 0, 0),
     (55, "DescribeQuorum", 0, 2),
     (60, "DescribeCluster", 0, 2),
+    (61, "DescribeProducers", 0, 0),
+    (74, "ListConfigResources", 0, 1),
     (75, "DescribeTopicPartitions", 0, 0),
 ];
 const FIRST_KLAMM_KEY: i16 = 10_000;

@@ -1,0 +1,114 @@
+//! Broker settings that change while the broker runs.
+
+use std::io::ErrorKind;
+
+use klamm_client::Connection;
+use klamm_local_tests::{Cluster, eventually, eventually_eq};
+use klamm_wire::batch::Compression;
+use klamm_wire::messages::api_versions::ApiVersionsRequest;
+use klamm_wire::messages::describe_producers::{DescribeProducersRequest, TopicRequest};
+use klamm_wire::messages::incremental_alter_configs::{
+    AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
+};
+use klamm_wire::messages::metadata::MetadataRequest;
+use klamm_wire::messages::validate_settings::resource_type::{BROKER, TOPIC};
+use klamm_wire::{ErrorCode, ProducerId};
+
+use crate::raw::{Ask, EARLIEST, Partition, Socket, batch, builder, only};
+
+const ALL_BROKERS: (i8, &str) = (BROKER, "");
+const BROKER_1: (i8, &str) = (BROKER, "1");
+
+async fn lone_broker() -> Cluster {
+    Cluster::builder(1).steady().set("log.retention.check.interval.ms", 100).start().await
+}
+
+/// With no value, removes the override.
+async fn set(connection: &mut Connection, resource: (i8, &str), name: &str, value: Option<&str>) {
+    let config = AlterableConfig {
+        name: name.to_owned(),
+        config_operation: value.is_none().into(),
+        value: value.map(str::to_owned),
+    };
+    let resource = AlterConfigsResource {
+        resource_type: resource.0,
+        resource_name: resource.1.to_owned(),
+        configs: vec![config],
+    };
+    let request =
+        IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false };
+    let result = only(connection.ask(&request).await.responses);
+    assert_eq!(result.error_code, ErrorCode::NONE, "{result:?}");
+}
+
+pub fn producers_request(topic: &str) -> DescribeProducersRequest {
+    let topic = TopicRequest { name: topic.to_owned(), partition_indexes: vec![0] };
+    DescribeProducersRequest { topics: vec![topic] }
+}
+
+#[tokio::test]
+async fn a_default_for_topics_reaches_those_that_exist() {
+    let cluster = lone_broker().await;
+    let mut partition = Partition::create(&cluster, "defaults", &[]).await;
+    for (resource, limit, expected) in [
+        (ALL_BROKERS, Some("10"), ErrorCode::MESSAGE_TOO_LARGE),
+        (BROKER_1, Some("1000"), ErrorCode::NONE),
+        (BROKER_1, None, ErrorCode::MESSAGE_TOO_LARGE),
+        (ALL_BROKERS, None, ErrorCode::NONE),
+    ] {
+        set(&mut partition.connection, resource, "message.max.bytes", limit).await;
+        let produce = async || partition.produce(batch(&["a"])).await.error_code;
+        eventually_eq("the new limit", expected, produce).await;
+    }
+    let end = partition.end_offset().await;
+    set(&mut partition.connection, ALL_BROKERS, "log.retention.ms", Some("1")).await;
+    eventually_eq("retention", end, async || partition.list_offset(EARLIEST).await.offset).await;
+}
+
+#[tokio::test]
+async fn a_shorter_producer_id_expiration_forgets_the_idle_producers() {
+    let cluster = lone_broker().await;
+    let mut partition = Partition::create(&cluster, "expiry", &[]).await;
+    let records = builder(Compression::None, &["a"]).producer(ProducerId(7), 0, 0);
+    partition.append(records.build().unwrap()).await;
+    let count = async |connection: &mut Connection| {
+        let described = connection.ask(&producers_request("expiry")).await;
+        only(only(described.topics).partitions).active_producers.len()
+    };
+    assert_eq!(count(&mut partition.connection).await, 1);
+    set(&mut partition.connection, BROKER_1, "producer.id.expiration.ms", Some("1")).await;
+    eventually_eq("no producers", 0, async || count(&mut partition.connection).await).await;
+}
+
+#[tokio::test]
+async fn a_connection_above_max_connections_waits_until_the_limit_is_raised() {
+    let cluster = lone_broker().await;
+    let node = &cluster.nodes()[0];
+    let mut open = node.connect().await;
+    set(&mut open, ALL_BROKERS, "max.connections", Some("1")).await;
+    let mut waiting = eventually("a connection that is not served", async || {
+        let mut socket = Socket::to(node).await;
+        socket.send(&ApiVersionsRequest::default(), 1).await;
+        for _ in 0..100 {
+            open.ask(&MetadataRequest::default()).await;
+        }
+        let is_silent =
+            socket.0.try_read(&mut [0]).is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
+        is_silent.then_some(socket)
+    })
+    .await;
+    set(&mut open, BROKER_1, "max.connections", Some("100")).await;
+    waiting.receive::<ApiVersionsRequest>(1).await;
+}
+
+#[tokio::test]
+async fn a_setting_that_is_stored_to_no_effect_is_warned_about() {
+    let cluster = lone_broker().await;
+    let mut partition = Partition::create(&cluster, "inert", &[("preallocate", "true")]).await;
+    set(&mut partition.connection, (TOPIC, "inert"), "delete.retention.ms", Some("1")).await;
+    set(&mut partition.connection, BROKER_1, "compression.lz4.level", Some("1")).await;
+    for name in ["preallocate", "delete.retention.ms", "compression.lz4.level"] {
+        let warning = format!("is stored, but {name} has no effect");
+        eventually(&warning, async || cluster.nodes()[0].log().contains(&warning)).await;
+    }
+}
