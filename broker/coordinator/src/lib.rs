@@ -15,6 +15,7 @@ mod classic;
 mod consumer;
 mod context;
 mod group;
+pub mod lag;
 mod migration;
 mod offsets;
 mod operation;
