@@ -5,6 +5,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use crate::broker::Broker;
+use crate::lag;
 
 pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -50,6 +51,7 @@ pub(crate) fn render(broker: &Broker) -> String {
     for (name, help, value) in gauges {
         registry.register(name, help, ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX)));
     }
+    registry.register_collector(Box::new(lag::Gauges::read(broker)));
     let mut page = String::new();
     // Writing to a `String` cannot fail.
     let _ = encode(&mut page, &registry);

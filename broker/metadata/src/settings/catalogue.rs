@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use super::definition::{Setting, Unit};
 use super::error::{SettingError, excerpt};
-use super::{broker, group, inert, topic};
+use super::{broker, group, inert, lag, topic};
 
 /// No real name comes near this, and it bounds the cost of looking for a suggestion.
 const LONGEST_NAME: usize = 200;
 
 static BROKER_SETTINGS: LazyLock<BTreeMap<&str, Setting>> = LazyLock::new(|| {
     (broker::ALL.iter().copied())
+        .chain(lag::ALL.iter().copied())
         .chain(topic::ALL.iter().flat_map(topic_defaults))
         .chain(inert::broker_settings())
         .map(|setting| (setting.name, setting))

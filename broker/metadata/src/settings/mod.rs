@@ -8,6 +8,7 @@ mod describe;
 mod error;
 mod group;
 mod inert;
+pub mod lag;
 mod layers;
 mod operation;
 mod requests;

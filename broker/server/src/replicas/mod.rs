@@ -7,7 +7,6 @@ mod directories;
 mod fetcher;
 mod follow;
 mod isr;
-#[allow(dead_code)]
 mod outlook;
 mod partition;
 mod read;
