@@ -34,9 +34,23 @@ spec:
     - jsonPath: .status.lag
       name: Lag
       type: integer
+    - jsonPath: .status.oldestUnreadTime
+      name: Behind
+      type: date
+    - jsonPath: .status.verdict
+      name: Verdict
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.skewPercent
+      name: Skew
+      priority: 1
+      type: integer
+    - jsonPath: .status.expectedLossTime
+      name: Loss
+      priority: 1
+      type: string
     - jsonPath: .status.groupId
       name: Group
       priority: 1
@@ -126,6 +140,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              expectedLossTime:
+                description: When retention may delete an unread record, if the group reads no further. It is in the past if that is happening. Left out if no such time is in sight.
+                format: date-time
+                type: string
               groupId:
                 description: The id of the group in Kafka.
                 type: string
@@ -137,6 +155,10 @@ spec:
                 description: When this status last changed.
                 format: date-time
                 type: string
+              lostRecords:
+                description: The number of offsets after the group's commits that were deleted unread, if there are any.
+                format: int64
+                type: integer
               memberCount:
                 description: The number of members.
                 format: int32
@@ -144,6 +166,14 @@ spec:
               observedGeneration:
                 description: The `metadata.generation` that this status describes.
                 format: int64
+                type: integer
+              oldestUnreadTime:
+                description: When the oldest unread record was written. The time since then is the lag in seconds.
+                format: date-time
+                type: string
+              skewPercent:
+                description: The skew of the topic with the most lag.
+                format: int32
                 type: integer
               state:
                 description: Kafka's state of the group, such as Stable, PreparingRebalance or Empty. Absent means that the group has neither members nor offsets.
@@ -159,12 +189,22 @@ spec:
                     name:
                       description: The name of the topic in Kafka.
                       type: string
+                    skewPercent:
+                      description: From 0 if all its partitions lag alike, to 100 if only one lags.
+                      format: int32
+                      type: integer
+                    verdict:
+                      description: The worst verdict among its partitions.
+                      type: string
                   required:
                   - lag
                   - name
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              verdict:
+                description: 'Ok, FallingBehind, Stalled, Stopped, Rewound or Unknown: the worst of the partitions''.'
+                type: string
             type: object
         required:
         - spec

@@ -33,7 +33,11 @@ pub const MAX_TOPICS_IN_STATUS: usize = 50;
     printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
     printcolumn(name = "Members", type_ = "integer", json_path = ".status.memberCount"),
     printcolumn(name = "Lag", type_ = "integer", json_path = ".status.lag"),
+    printcolumn(name = "Behind", type_ = "date", json_path = ".status.oldestUnreadTime"),
+    printcolumn(name = "Verdict", type_ = "string", json_path = ".status.verdict"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Skew", type_ = "integer", priority = 1, json_path = ".status.skewPercent"),
+    printcolumn(name = "Loss", type_ = "string", priority = 1, json_path = ".status.expectedLossTime"),
     printcolumn(name = "Group", type_ = "string", priority = 1, json_path = ".status.groupId"),
     printcolumn(name = "Message", type_ = "string", priority = 1, json_path = r#".status.conditions[?(@.type=="Ready")].message"#)
 )]
@@ -94,6 +98,27 @@ pub struct ConsumerGroupStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<i64>,
 
+    /// When the oldest unread record was written. The time since then is the lag in seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_unread_time: Option<Time>,
+
+    /// Ok, FallingBehind, Stalled, Stopped, Rewound or Unknown: the worst of the partitions'.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<String>,
+
+    /// The skew of the topic with the most lag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skew_percent: Option<i32>,
+
+    /// When retention may delete an unread record, if the group reads no further. It is in the
+    /// past if that is happening. Left out if no such time is in sight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_loss_time: Option<Time>,
+
+    /// The number of offsets after the group's commits that were deleted unread, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_records: Option<i64>,
+
     /// The lag for each topic, largest first, for at most 50 topics.
     #[serde(default, skip_serializing_if = "is_default")]
     #[x_kube(merge_strategy = ListMerge::Atomic)]
@@ -105,9 +130,16 @@ pub struct ConsumerGroupStatus {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct TopicLag {
     /// The name of the topic in Kafka.
     pub name: String,
     /// The group's lag on this topic.
     pub lag: i64,
+    /// The worst verdict among its partitions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<String>,
+    /// From 0 if all its partitions lag alike, to 100 if only one lags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skew_percent: Option<i32>,
 }

@@ -3,7 +3,22 @@
 use klamm_client::Error;
 use klamm_wire::ErrorCode;
 
+pub const STOP_THE_MEMBERS: &str = "stop the group's consumers first; `klamm groups describe GROUP` \
+    shows them. A static member stays until its session ends, or until `klamm groups remove-member \
+    GROUP --instance-id ID`";
+
+/// A failure that a command finds by itself.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}")]
+pub struct Advised {
+    pub problem: String,
+    pub hint: &'static str,
+}
+
 pub fn for_error(error: &anyhow::Error) -> Option<&'static str> {
+    if let Some(advised) = error.downcast_ref::<Advised>() {
+        return Some(advised.hint);
+    }
     let error = error.downcast_ref::<Error>()?;
     if error.is_unreachable() {
         return Some(
@@ -31,6 +46,10 @@ pub fn for_error(error: &anyhow::Error) -> Option<&'static str> {
         }
         ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
             "`klamm topics describe NAME` shows the replicas in sync; there must be min.insync.replicas of them"
+        }
+        ErrorCode::NON_EMPTY_GROUP | ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC => STOP_THE_MEMBERS,
+        ErrorCode::INVALID_CONFIG => {
+            "`klamm configs describe --all` lists the settings of a topic, a broker or a group"
         }
         ErrorCode::FENCED_INSTANCE_ID => "give each member its own --instance-id",
         ErrorCode::INVALID_SESSION_TIMEOUT => "change --session-timeout-ms",

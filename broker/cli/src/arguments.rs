@@ -1,8 +1,9 @@
 //! The arguments that several commands take.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use klamm_client::ClientConfig;
 
 use crate::output::Format;
@@ -59,6 +60,15 @@ pub fn key_value(text: &str) -> Result<(String, String), String> {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write KEY=VALUE".to_owned()),
     }
+}
+
+pub fn settings(pairs: Vec<(String, String)>) -> Result<BTreeMap<String, String>> {
+    let mut settings = BTreeMap::new();
+    for (key, value) in pairs {
+        ensure!(!settings.contains_key(&key), "{key} is set twice");
+        settings.insert(key, value);
+    }
+    Ok(settings)
 }
 
 #[cfg(test)]

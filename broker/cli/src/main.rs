@@ -3,8 +3,11 @@
 mod advice;
 mod arguments;
 mod broker;
+mod cluster;
+mod configs;
 mod consume;
 mod dev;
+mod groups;
 mod output;
 mod process;
 mod produce;
@@ -30,6 +33,12 @@ enum Command {
     Quorum(quorum::Args),
     /// List, create, describe, alter and delete topics
     Topics(topics::Args),
+    /// Show consumer groups and their lag, reset their offsets, and delete them
+    Groups(groups::Args),
+    /// Show and change the settings of topics, brokers and groups
+    Configs(configs::Args),
+    /// Show the brokers, the controller and the metadata quorum
+    Cluster(cluster::Args),
     /// Write each line of standard input to a topic
     Produce(produce::Args),
     /// Print the records of topics
@@ -59,6 +68,9 @@ fn run(command: Command) -> Result<()> {
             Command::Dev(args) => dev::run(args).await,
             Command::Quorum(args) => quorum::run(args),
             Command::Topics(args) => topics::run(args).await,
+            Command::Groups(args) => groups::run(args).await,
+            Command::Configs(args) => configs::run(args).await,
+            Command::Cluster(args) => cluster::run(args).await,
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,
         }

@@ -1,6 +1,7 @@
 //! Tables and JSON on standard output.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -65,7 +66,22 @@ pub fn table<const N: usize>(
     text
 }
 
-fn printable(cell: &str) -> String {
+/// A cell for something that may not be there.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
+}
+
+/// A duration in its two largest units, such as `3h05m`.
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+pub fn printable(cell: &str) -> String {
     let mut text = String::new();
     for character in cell.chars() {
         if character.is_control() {
@@ -80,6 +96,12 @@ fn printable(cell: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_span_has_two_units_at_most() {
+        let spans = [0, 59, 60, 3599, 11_100, 604_799].map(|it| span(Duration::from_secs(it)));
+        assert_eq!(spans, ["0s", "59s", "1m00s", "59m59s", "3h05m", "6d23h"]);
+    }
 
     #[test]
     fn columns_line_up_and_control_characters_stay_text() {

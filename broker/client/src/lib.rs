@@ -21,9 +21,9 @@ mod routes;
 pub use address::{Address, AddressError};
 pub use admin::{
     Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, ConfigResource,
-    ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupMember, GroupState, ListedOffset,
-    NewTopic, OffsetQuery, PartitionLag, QuorumDescription, QuorumMember, SettingScope,
-    SettingVerdict, Verdict,
+    ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupListing, GroupMember, GroupState,
+    GroupType, Lag, LagVerdict, ListedOffset, NewTopic, OffsetQuery, PartitionLag,
+    QuorumDescription, QuorumMember, SettingScope, SettingVerdict, TopicLag, Verdict,
 };
 pub use config::ClientConfig;
 pub use connection::{Connection, ConnectionError, DEFAULT_MAX_RESPONSE_BYTES, Stream};

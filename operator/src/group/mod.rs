@@ -44,7 +44,7 @@ impl Reconciler for Groups {
         let cluster = self.clusters.find(&self.context, group, &group.spec.cluster_ref).await?;
         let observed = match cluster.connect(&self.context) {
             Ok((_, admin)) => {
-                let lag = admin.group_lag(group.group_id(), &group.spec.topics).await;
+                let lag = admin.settled_group_lag(group.group_id(), &group.spec.topics).await;
                 lag.map_err(|error| Problem::from_kafka(&error))
             }
             Err(problem) => Err(problem),

@@ -1,15 +1,17 @@
 //! What a group's status should say, and whether it is time to write it.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use klamm_client::GroupLag;
+use klamm_client::{GroupLag, LagVerdict};
 use klamm_crds::{ConsumerGroup, ConsumerGroupStatus, MAX_TOPICS_IN_STATUS, TopicLag};
 
 use crate::report::{Conditions, Notice, Problem, count, list};
 
 /// Lag changes all the time, and every write reaches etcd and each watcher.
 const MIN_SECONDS_BETWEEN_WRITES: i64 = 10;
+/// How far an estimated time may be off, besides a tenth of its distance from now.
+const TOLERANCE_SECONDS: i64 = 60;
 
 /// The status to write now, if any, and the event that goes with it.
 pub fn next_status(
@@ -20,13 +22,14 @@ pub fn next_status(
     let previous = group.status.clone().unwrap_or_default();
     let generation = group.metadata.generation;
     // Figures that could not be read are left out: old ones would pass for current.
-    let (figures, problem) = match observed {
-        Ok(lag) => (figures(lag), missing_topics(group, lag)),
-        Err(problem) => (ConsumerGroupStatus::default(), Some(problem.clone())),
+    let (figures, problems) = match observed {
+        Ok(lag) => (figures(lag, now), [unknown_lag(lag), missing_topics(group, lag)]),
+        Err(problem) => (ConsumerGroupStatus::default(), [Some(problem.clone()), None]),
     };
+    let problems: Vec<_> = problems.into_iter().flatten().collect();
     let conditions = Conditions { previous: &previous.conditions, generation, now };
     let well = Notice::normal("Observed", "The group's state and lag are known.");
-    let (ready, notice) = conditions.ready(problem.as_slice(), well);
+    let (ready, notice) = conditions.ready(&problems, well);
     let status = ConsumerGroupStatus {
         observed_generation: generation,
         conditions: vec![ready],
@@ -39,31 +42,82 @@ pub fn next_status(
     let is_too_soon = previous.last_update_time.as_ref().is_some_and(|last| {
         (0..MIN_SECONDS_BETWEEN_WRITES).contains(&(now.as_second() - last.0.as_second()))
     });
-    if status == previous || (is_too_soon && !is_urgent) {
+    if says_the_same(&status, &previous, now) || (is_too_soon && !is_urgent) {
         return None;
     }
     Some((ConsumerGroupStatus { last_update_time: Some(Time(now)), ..status }, notice))
 }
 
-fn figures(lag: &GroupLag) -> ConsumerGroupStatus {
+/// The status holds moments and not durations, which would change with every second. Each pass
+/// estimates them anew, so a small difference is no news.
+fn says_the_same(new: &ConsumerGroupStatus, old: &ConsumerGroupStatus, now: Timestamp) -> bool {
+    let from_now = |time: &Option<Time>| time.as_ref().map(|it| it.0.as_second() - now.as_second());
+    let until = |time: &Option<Time>| from_now(time).map(|seconds| seconds.max(0));
+    let is_near = |new: Option<i64>, old: Option<i64>| match new.zip(old) {
+        Some((new, old)) => (new - old).abs() <= TOLERANCE_SECONDS + new.abs() / 10,
+        None => new == old,
+    };
+    let timeless = |status: &ConsumerGroupStatus| ConsumerGroupStatus {
+        oldest_unread_time: None,
+        expected_loss_time: None,
+        ..status.clone()
+    };
+    timeless(new) == timeless(old)
+        && is_near(from_now(&new.oldest_unread_time), from_now(&old.oldest_unread_time))
+        && is_near(until(&new.expected_loss_time), until(&old.expected_loss_time))
+}
+
+fn figures(measured: &GroupLag, now: Timestamp) -> ConsumerGroupStatus {
     let signed = |lag: u64| i64::try_from(lag).unwrap_or(i64::MAX);
-    let mut by_topic = BTreeMap::<&str, u64>::new();
-    for partition in &lag.partitions {
-        let sum = by_topic.entry(&partition.partition.topic).or_default();
-        *sum = sum.saturating_add(partition.lag);
-    }
-    let entry = |(name, lag): (&str, u64)| TopicLag { name: name.to_owned(), lag: signed(lag) };
-    let mut topics: Vec<_> = by_topic.into_iter().map(entry).collect();
+    let topics = measured.topics.iter().filter_map(|topic| {
+        Some(TopicLag {
+            name: topic.name.clone(),
+            lag: signed(topic.lag.total()?),
+            verdict: Some(verdict_name(topic.lag.verdict)),
+            skew_percent: topic.skew_percent.map(i32::from),
+        })
+    });
+    let mut topics: Vec<_> = topics.collect();
     topics.sort_by_key(|topic| Reverse(topic.lag));
     topics.truncate(MAX_TOPICS_IN_STATUS);
-    let group = lag.group.as_ref();
+    let lag = &measured.lag;
+    let age = lag.age.filter(|_| lag.records > 0);
     ConsumerGroupStatus {
-        state: Some(group.map_or("Absent".to_owned(), |group| group.state.to_string())),
-        member_count: Some(count(group.map_or(0, |group| group.members.len()))),
-        lag: Some(signed(lag.total())),
+        state: Some(measured.state.as_ref().map_or("Absent".to_owned(), ToString::to_string)),
+        member_count: Some(count(measured.members)),
+        lag: lag.total().map(signed),
+        oldest_unread_time: age.and_then(|age| now.checked_sub(age).ok()).map(Time),
+        verdict: Some(verdict_name(lag.verdict)),
+        skew_percent: measured.skew_percent.map(i32::from),
+        expected_loss_time: lag.time_to_loss.and_then(|left| now.checked_add(left).ok()).map(Time),
+        lost_records: Some(signed(lag.lost_records)).filter(|lost| *lost > 0),
         topics,
         ..Default::default()
     }
+}
+
+fn verdict_name(verdict: LagVerdict) -> String {
+    let name = match verdict {
+        LagVerdict::Ok => "Ok",
+        LagVerdict::Unknown => "Unknown",
+        LagVerdict::Rewound => "Rewound",
+        LagVerdict::FallingBehind => "FallingBehind",
+        LagVerdict::Stalled => "Stalled",
+        LagVerdict::Stopped => "Stopped",
+    };
+    name.to_owned()
+}
+
+fn unknown_lag(measured: &GroupLag) -> Option<Problem> {
+    let partitions = measured.topics.iter().flat_map(|topic| {
+        let unknown = topic.partitions.iter().filter(|it| it.error.is_some());
+        unknown.map(|it| format!("{}-{}", topic.name, it.index))
+    });
+    let message = match list(partitions) {
+        none if none.is_empty() => "The group has more partitions than a broker measures".into(),
+        partitions => format!("No leader answers for the partitions {partitions}"),
+    };
+    measured.lag.total().is_none().then(|| Problem::fault("LagUnknown", message))
 }
 
 /// Only the spec's topics count: a group may well hold offsets of a topic that is long gone.
@@ -75,8 +129,11 @@ fn missing_topics(group: &ConsumerGroup, lag: &GroupLag) -> Option<Problem> {
 
 #[cfg(test)]
 mod tests {
-    use klamm_client::{GroupDescription, GroupMember, GroupState, PartitionLag, TopicPartition};
+    use std::time::Duration;
+
+    use klamm_client::{GroupState, Lag, PartitionLag};
     use klamm_crds::ConsumerGroupSpec;
+    use klamm_wire::ErrorCode;
     use serde_json::json;
 
     use super::*;
@@ -88,15 +145,29 @@ mod tests {
         group
     }
 
-    fn lag(partitions: &[(&str, u64)]) -> GroupLag {
-        let partition = |(&(topic, lag), index): (&(&str, u64), i32)| PartitionLag {
-            partition: TopicPartition::new(topic, index),
-            committed: None,
-            end_offset: 0,
-            lag,
+    fn lag(topics: &[(&str, u64)]) -> GroupLag {
+        let topic = |&(name, records): &(&str, u64)| klamm_client::TopicLag {
+            name: name.to_owned(),
+            lag: Lag { records, ..Lag::CAUGHT_UP },
+            skew_percent: None,
+            partitions: Vec::new(),
         };
-        let partitions = partitions.iter().zip(0..).map(partition).collect();
-        GroupLag { group: None, partitions, missing_topics: Vec::new() }
+        GroupLag {
+            state: None,
+            members: 0,
+            lag: Lag { records: topics.iter().map(|(_, records)| records).sum(), ..Lag::CAUGHT_UP },
+            skew_percent: None,
+            topics: topics.iter().map(topic).collect(),
+            missing_topics: Vec::new(),
+        }
+    }
+
+    fn stopped(age_seconds: u64, seconds_to_loss: u64) -> GroupLag {
+        let mut measured = lag(&[("payments", 5)]);
+        measured.lag.age = Some(Duration::from_secs(age_seconds));
+        measured.lag.time_to_loss = Some(Duration::from_secs(seconds_to_loss));
+        measured.lag.verdict = LagVerdict::Stopped;
+        measured
     }
 
     /// Runs a pass at `second`. Returns whether it wrote.
@@ -115,31 +186,61 @@ mod tests {
     fn a_lag_of_zero_is_shown() {
         let status = status_for(lag(&[("payments", 0)]));
         assert_eq!((&status["lag"], &status["memberCount"]), (&json!(0), &json!(0)));
-        assert_eq!(status["topics"], json!([{"name": "payments", "lag": 0}]));
+        assert_eq!(status["topics"], json!([{"name": "payments", "lag": 0, "verdict": "Ok"}]));
+        assert_eq!(status.get("oldestUnreadTime"), None);
         assert_eq!(status["state"], "Absent");
         assert_eq!(status["conditions"][0]["status"], "True");
     }
 
     #[test]
     fn state_and_members_come_from_the_coordinator() {
-        let member = GroupMember {
-            member_id: "m".into(),
-            instance_id: None,
-            client_id: "c".into(),
-            client_host: "h".into(),
-            subscription: Vec::new(),
-            assignment: Vec::new(),
-        };
-        let group = Some(GroupDescription {
-            group_id: "billing".into(),
-            state: GroupState::Stable,
-            protocol_type: "consumer".into(),
-            protocol: "range".into(),
-            members: vec![member; 2],
-        });
-        let status = status_for(GroupLag { group, ..lag(&[("a", 1), ("b", 5), ("a", 2)]) });
+        let status =
+            status_for(GroupLag { state: Some(GroupState::Stable), members: 2, ..lag(&[]) });
         assert_eq!((&status["state"], &status["memberCount"]), (&json!("Stable"), &json!(2)));
-        assert_eq!(status["topics"], json!([{"name": "b", "lag": 5}, {"name": "a", "lag": 3}]));
+    }
+
+    #[test]
+    fn durations_become_moments() {
+        let status = status_for(GroupLag { skew_percent: Some(80), ..stopped(60, 3600) });
+        assert_eq!(status["oldestUnreadTime"], "1969-12-31T23:59:00Z");
+        assert_eq!(status["expectedLossTime"], "1970-01-01T01:00:00Z");
+        assert_eq!((&status["verdict"], &status["skewPercent"]), (&json!("Stopped"), &json!(80)));
+    }
+
+    #[test]
+    fn time_that_merely_passes_is_not_written() {
+        let mut group = billing();
+        for (second, age, left, writes) in [
+            (0, 100, 5000, true),
+            (1000, 1101, 3999, false),
+            (2000, 2100, 1000, true),
+            (3000, 3100, 0, false),
+            (90_000, 90_100, 0, false),
+        ] {
+            assert_eq!(pass(&mut group, Ok(stopped(age, left)), second), writes, "{second}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_partition_takes_the_sums_that_it_is_part_of_and_no_others() {
+        let mut measured = lag(&[("a", 1), ("b", 5)]);
+        measured.lag.unknown_partitions = 1;
+        measured.topics[1].lag.unknown_partitions = 1;
+        measured.topics[1].partitions.push(PartitionLag {
+            index: 3,
+            committed: None,
+            start_offset: None,
+            end_offset: None,
+            owner: None,
+            is_hot: false,
+            lag: Lag::UNKNOWN,
+            error: Some(ErrorCode::LEADER_NOT_AVAILABLE),
+        });
+        let status = status_for(measured);
+        assert_eq!(status.get("lag"), None);
+        assert_eq!(status["topics"], json!([{"name": "a", "lag": 1, "verdict": "Ok"}]));
+        assert_eq!(status["conditions"][0]["reason"], "LagUnknown");
+        assert_eq!(status["conditions"][0]["message"], "No leader answers for the partitions b-3.");
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! `klamm topics`.
 
+mod health;
 mod reports;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +12,7 @@ use klamm_client::{
 };
 use klamm_wire::ErrorCode;
 
-use crate::arguments::{ClientArgs, key_value};
+use crate::arguments::{ClientArgs, key_value, settings};
 use crate::output::Report;
 
 #[derive(clap::Args)]
@@ -33,14 +33,8 @@ enum Action {
     },
     /// Create a topic
     Create(Create),
-    /// Show a topic's partitions and settings
-    Describe {
-        #[command(flatten)]
-        topic: Name,
-        /// Also show the settings that the topic inherits
-        #[arg(long)]
-        all_configs: bool,
-    },
+    /// Show a topic's partitions and settings, or the partitions that lack replicas
+    Describe(Describe),
     /// Add partitions to a topic, or change its settings
     Alter(Alter),
     /// Delete a topic and all its records
@@ -67,6 +61,27 @@ impl Name {
     fn get(&self) -> &str {
         self.name.as_deref().or(self.topic.as_deref()).unwrap_or_default()
     }
+}
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("subject").required(true).multiple(true)))]
+struct Describe {
+    /// The topic's name. With one of the --under options it may be left out, for all topics
+    #[arg(group = "subject")]
+    name: Option<String>,
+    /// The same, as Kafka's tools take it
+    #[arg(long, group = "subject", value_name = "NAME", conflicts_with = "name")]
+    topic: Option<String>,
+    /// Also show the settings that the topic inherits
+    #[arg(long, conflicts_with_all = ["under_replicated", "under_min_isr"])]
+    all_configs: bool,
+    /// Show only the partitions with a replica out of sync
+    #[arg(long, group = "subject", alias = "under-replicated-partitions")]
+    under_replicated: bool,
+    /// Show only the partitions with too few replicas in sync to take acks=all
+    #[arg(long, group = "subject", alias = "under-min-isr-partitions")]
+    #[arg(conflicts_with = "under_replicated")]
+    under_min_isr: bool,
 }
 
 #[derive(clap::Args)]
@@ -108,9 +123,7 @@ pub async fn run(args: Args) -> Result<()> {
     let report = match args.action {
         Action::List { all } => list(&admin, all).await?,
         Action::Create(create) => create.run(&admin).await?,
-        Action::Describe { topic, all_configs } => {
-            describe(&admin, topic.get(), all_configs).await?
-        }
+        Action::Describe(describe) => describe.run(&admin).await?,
         Action::Alter(alter) => alter.run(&admin).await?,
         Action::Delete { topic, if_exists } => delete(&admin, topic.get(), if_exists).await?,
     };
@@ -149,6 +162,24 @@ async fn delete(admin: &Admin, name: &str, if_exists: bool) -> Result<Report> {
     ensure!(!topic.internal, "topic {name} holds the cluster's own state, so it is not deleted");
     admin.delete_topic(topic.id).await?;
     Ok(reports::deleted(name, true))
+}
+
+impl Describe {
+    async fn run(self, admin: &Admin) -> Result<Report> {
+        let topics = match self.name.or(self.topic) {
+            Some(name) if self.under_replicated || self.under_min_isr => {
+                vec![find(admin, &name).await?]
+            }
+            Some(name) => return describe(admin, &name, self.all_configs).await,
+            None => admin.list_topics().await?,
+        };
+        let mut partitions = health::under_replicated(admin, topics).await?;
+        if self.under_min_isr {
+            partitions.retain(|it| it.partition.isr.len() < it.min_isr);
+            return Ok(reports::ailing(&partitions, "under its minimum ISR"));
+        }
+        Ok(reports::ailing(&partitions, "under-replicated"))
+    }
 }
 
 impl Create {
@@ -200,13 +231,4 @@ impl Alter {
         }
         Ok(reports::altered(name, wanted, &set, &self.delete_config))
     }
-}
-
-fn settings(pairs: Vec<(String, String)>) -> Result<BTreeMap<String, String>> {
-    let mut settings = BTreeMap::new();
-    for (key, value) in pairs {
-        ensure!(!settings.contains_key(&key), "--config sets {key} twice");
-        settings.insert(key, value);
-    }
-    Ok(settings)
 }

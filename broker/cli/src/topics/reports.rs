@@ -6,6 +6,8 @@ use klamm_client::{ConfigEntry, CreatedTopic, PartitionDescription, TopicDescrip
 use klamm_wire::NodeId;
 use serde_json::{Value, json};
 
+use super::health::Ailing;
+use crate::configs;
 use crate::output::{Report, table};
 
 pub fn list(topics: &[TopicDescription]) -> Report {
@@ -21,13 +23,33 @@ pub fn description(topic: &TopicDescription, configs: &[ConfigEntry]) -> Report 
         ),
     ];
     if !configs.is_empty() {
-        sections.push(table(["CONFIG", "VALUE", "SOURCE"], configs.iter().map(config_row)));
+        sections.push(configs::table_of(configs));
     }
 
     let mut json = summary_json(topic);
     json["partitions"] = topic.partitions.iter().map(partition_json).collect();
-    json["configs"] = Value::Object(configs.iter().map(config_json).collect());
+    json["configs"] = configs::json_of(configs);
     Report { text: sections.join("\n"), json }
+}
+
+/// `condition` is what the partitions were chosen for.
+pub fn ailing(partitions: &[Ailing], condition: &str) -> Report {
+    let row = |it: &Ailing| {
+        let [index, leader, replicas, isr] = partition_row(&it.partition);
+        [it.topic.clone(), index, leader, replicas, isr, it.min_isr.to_string()]
+    };
+    let entry = |it: &Ailing| {
+        let mut json = partition_json(&it.partition);
+        json["topic"] = json!(it.topic);
+        json["min_isr"] = json!(it.min_isr);
+        json
+    };
+    let headings = ["TOPIC", "PARTITION", "LEADER", "REPLICAS", "ISR", "MIN ISR"];
+    let text = match partitions {
+        [] => format!("No partition is {condition}.\n"),
+        _ => table(headings, partitions.iter().map(row)),
+    };
+    Report { text, json: partitions.iter().map(entry).collect() }
 }
 
 /// `topic` is `None` if it was there already.
@@ -120,17 +142,4 @@ fn partition_json(partition: &PartitionDescription) -> Value {
         "isr": list(&partition.isr),
         "offline": list(&partition.offline),
     })
-}
-
-fn config_row(config: &ConfigEntry) -> [String; 3] {
-    let absent = if config.sensitive { "(hidden)" } else { "(unset)" };
-    [
-        config.name.clone(),
-        config.value.as_deref().unwrap_or(absent).to_owned(),
-        config.source.to_string(),
-    ]
-}
-
-fn config_json(config: &ConfigEntry) -> (String, Value) {
-    (config.name.clone(), json!({ "value": config.value, "source": config.source.to_string() }))
 }

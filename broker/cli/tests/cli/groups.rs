@@ -5,7 +5,8 @@ use klamm_client::{GroupDescription, GroupState};
 use crate::harness::{Run, ask, eventually, klamm, numbers};
 
 fn lag(group: &str) -> u64 {
-    ask(async |admin| admin.group_lag(group, &[]).await).total()
+    let measured = ask(async |admin| admin.settled_group_lag(group, &[]).await);
+    measured.lag.total().expect("every leader answers")
 }
 
 fn stable_with(group: &str, members: usize) -> GroupDescription {

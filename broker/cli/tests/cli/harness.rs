@@ -8,9 +8,11 @@ use std::sync::{LazyLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use klamm_client::{Admin, ClientConfig};
+use klamm_client::{Admin, ClientConfig, Connection};
+use klamm_wire::Request;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use tokio::net::TcpStream;
 
 const KLAMM: &str = env!("CARGO_BIN_EXE_klamm");
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -77,11 +79,38 @@ pub fn bootstrap() -> &'static str {
 pub fn ask<T>(question: impl AsyncFnOnce(Admin) -> klamm_client::Result<T>) -> T {
     let config =
         ClientConfig::new(bootstrap()).expect("the address is valid").with_deadline(PATIENCE);
+    block_on(question(Admin::new(config))).expect("the cluster answers")
+}
+
+/// Each broker's answer to a request that the client never makes.
+pub fn call_every_broker<R: Request>(request: &R) -> Vec<R::Response> {
+    let call = async |address: String| {
+        let stream = TcpStream::connect(address).await.expect("it listens");
+        let mut connection = Connection::handshake(stream, "test").await.expect("it is a broker");
+        connection.call(request).await.expect("it answers")
+    };
+    let brokers = ask(async |admin| admin.describe_cluster().await).brokers;
+    brokers.iter().map(|broker| block_on(call(broker.address.to_string()))).collect()
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .expect("a runtime starts")
-        .block_on(question(Admin::new(config)))
-        .expect("the cluster answers")
+    runtime.expect("a runtime starts").block_on(work)
+}
+
+/// What `command` prints as JSON, once that passes `condition`.
+#[track_caller]
+pub fn json_when(mut command: Command, mut condition: impl FnMut(&Value) -> bool) -> Value {
+    let start = Instant::now();
+    command.args(["--output", "json"]);
+    loop {
+        let json = command.run().json();
+        if condition(&json) {
+            return json;
+        }
+        assert!(start.elapsed() < PATIENCE, "it never got further than {json:#}");
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
@@ -162,6 +191,10 @@ impl Running {
 
     pub fn lines(&mut self) -> Lines {
         Lines::of(self.stdout())
+    }
+
+    pub fn kill(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::KILL).expect("it is our child");
     }
 
     pub fn terminate(self) -> Finished {

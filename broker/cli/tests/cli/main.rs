@@ -1,8 +1,11 @@
 //! The `klamm` binary, run as a user runs it.
 
 mod admin;
+mod configs;
+mod group_commands;
 mod groups;
 mod harness;
+mod lag;
 mod records;
 mod servers;
 mod topics;

@@ -3,16 +3,19 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::harness::{READY, Run, ask, free_ports, klamm_alone, klamm_at, numbers};
+use serde_json::Value;
+
+use crate::harness::{READY, Run, free_ports, json_when, klamm, klamm_alone, klamm_at, numbers};
 
 #[test]
 fn dev_runs_three_voters_in_three_racks() {
-    let cluster = ask(async |admin| admin.describe_cluster().await);
-    let racks: Vec<_> =
-        cluster.brokers.iter().filter_map(|broker| broker.rack.as_deref()).collect();
+    let count = |list: &Value| list.as_array().map_or(0, Vec::len);
+    let cluster = json_when(klamm("cluster"), |it| count(&it["quorum"]["voters"]) == 3);
+    let racks = [0, 1, 2].map(|index| &cluster["brokers"][index]["rack"]);
     assert_eq!(racks, ["zone-a", "zone-b", "zone-c"]);
-    let quorum = ask(async |admin| admin.describe_quorum().await);
-    assert!(quorum.leader.is_some() && quorum.voters.len() == 3, "{quorum:?}");
+    assert!(cluster["controller"].is_i64(), "{cluster}");
+    let text = klamm("cluster").run().success();
+    assert_eq!((text.matches("leader").count(), text.matches("voter").count()), (1, 2), "{text}");
 }
 
 #[test]

@@ -14,8 +14,10 @@ const METADATA_TOPIC: &str = "__cluster_metadata";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterDescription {
     pub cluster_id: String,
-    /// The live brokers, by id. Fenced ones are left out.
+    /// The live brokers, by id.
     pub brokers: Vec<BrokerDescription>,
+    /// The brokers that are registered but down, by id.
+    pub fenced: Vec<BrokerDescription>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,20 +47,23 @@ pub struct QuorumMember {
 
 impl Admin {
     pub async fn describe_cluster(&self) -> Result<ClusterDescription> {
+        let request =
+            &DescribeClusterRequest { include_fenced_brokers: true, ..Default::default() };
         let attempt = |deadline| async move {
-            let answer =
-                self.cluster.call_any(&DescribeClusterRequest::default(), deadline).await?;
+            let answer = self.cluster.call_any(request, deadline).await?;
             let body = &answer.body;
             answer.check("the cluster", body.error_code, body.error_message.as_deref())?;
-            let mut brokers = Vec::new();
+            let (mut brokers, mut fenced) = (Vec::new(), Vec::new());
             for broker in &body.brokers {
                 let id = broker.broker_id;
                 let address = Address::reported(&broker.host, broker.port)
                     .ok_or_else(|| answer.unusable(format_args!("no address for broker {id}")))?;
-                brokers.push(BrokerDescription { id, address, rack: broker.rack.clone() });
+                let list = if broker.is_fenced { &mut fenced } else { &mut brokers };
+                list.push(BrokerDescription { id, address, rack: broker.rack.clone() });
             }
             brokers.sort_by_key(|broker| broker.id);
-            Ok(ClusterDescription { cluster_id: body.cluster_id.clone(), brokers })
+            fenced.sort_by_key(|broker| broker.id);
+            Ok(ClusterDescription { cluster_id: body.cluster_id.clone(), brokers, fenced })
         };
         self.cluster.retry(attempt).await
     }

@@ -32,6 +32,7 @@ pub enum ConfigResource {
     Broker(NodeId),
     /// The dynamic settings that apply to every broker.
     ClusterDefaults,
+    Group(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +50,8 @@ pub struct ConfigEntry {
 pub enum ConfigSource {
     /// Set on the topic.
     Topic,
+    /// Set on the group.
+    Group,
     /// Set on one broker at run time.
     Broker,
     /// Set for every broker at run time.
@@ -211,6 +214,7 @@ impl ConfigResource {
             Self::Topic(name) => (resource_type::TOPIC, name.clone()),
             Self::Broker(id) => (resource_type::BROKER, id.0.to_string()),
             Self::ClusterDefaults => (resource_type::BROKER, String::new()),
+            Self::Group(name) => (resource_type::GROUP, name.clone()),
         }
     }
 }
@@ -221,6 +225,7 @@ impl fmt::Display for ConfigResource {
             Self::Topic(name) => write!(f, "the settings of topic {name}"),
             Self::Broker(id) => write!(f, "the settings of broker {id}"),
             Self::ClusterDefaults => f.write_str("the cluster's default settings"),
+            Self::Group(name) => write!(f, "the settings of group {name}"),
         }
     }
 }
@@ -245,6 +250,7 @@ impl ConfigSource {
             3 => Self::ClusterDefault,
             4 => Self::File,
             5 => Self::Default,
+            8 => Self::Group,
             _ => Self::Unknown,
         }
     }
@@ -254,6 +260,7 @@ impl fmt::Display for ConfigSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Topic => "topic",
+            Self::Group => "group",
             Self::Broker => "broker",
             Self::ClusterDefault => "cluster",
             Self::File => "file",

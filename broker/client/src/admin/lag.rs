@@ -1,79 +1,143 @@
-//! How far a group is behind.
+//! How far groups are behind. Only Klamm serves this: see [`Error::is_unsupported`].
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use crate::{
-    Admin, Error, GroupDescription, OffsetQuery, Result, TopicDescription, TopicPartition,
+use klamm_wire::ErrorCode;
+use klamm_wire::messages::describe_lag::{
+    DescribeLagRequest, DescribedGroup, DescribedPartition, DescribedTopic,
 };
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{Admin, Error, GroupState, Lag, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GroupLag {
-    /// `None` if there is no classic group of that name.
-    pub group: Option<GroupDescription>,
-    /// Every partition of every topic that counts, in order.
-    pub partitions: Vec<PartitionLag>,
-    /// The topics that would count, but do not exist.
+    /// `None` if there is no such group.
+    pub state: Option<GroupState>,
+    pub members: usize,
+    pub lag: Lag,
+    /// That of the topic with the most lag.
+    pub skew_percent: Option<u8>,
+    /// In the order of their names.
+    pub topics: Vec<TopicLag>,
+    /// The topics that were asked about, but do not exist.
     pub missing_topics: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PartitionLag {
-    pub partition: TopicPartition,
-    pub committed: Option<i64>,
-    pub end_offset: i64,
-    /// Offsets from the commit to the end. With no commit, from the start of the log.
-    pub lag: u64,
+pub struct TopicLag {
+    pub name: String,
+    pub lag: Lag,
+    /// From 0 if all partitions lag alike, to 100 if only one lags. It takes two partitions.
+    pub skew_percent: Option<u8>,
+    pub partitions: Vec<PartitionLag>,
 }
 
-impl GroupLag {
-    pub fn total(&self) -> u64 {
-        self.partitions.iter().fold(0, |total, partition| total.saturating_add(partition.lag))
-    }
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionLag {
+    pub index: i32,
+    pub committed: Option<i64>,
+    pub start_offset: Option<i64>,
+    pub end_offset: Option<i64>,
+    /// A member's id.
+    pub owner: Option<String>,
+    /// Whether it has more than twice the mean lag of the topic's other partitions.
+    pub is_hot: bool,
+    pub lag: Lag,
+    /// Why it could not be measured.
+    pub error: Option<ErrorCode>,
 }
 
 impl Admin {
-    /// The group's lag in `also_topics` and in its own topics: those that it subscribes to or has
-    /// committed offsets in. Fails while one of their partitions has no leader, since a sum
-    /// without it would look better than it is.
+    /// The group's lag in `also_topics`, and in the partitions that it subscribes to or has
+    /// committed offsets in. One whose leader does not answer is unknown.
     pub async fn group_lag(&self, group: &str, also_topics: &[String]) -> Result<GroupLag> {
-        let description = self.describe_group(group).await?;
-        // Commits are read before ends, so that a commit never seems to be past its end.
-        let commits = self.committed_offsets(group).await?;
+        self.cluster.retry(|deadline| self.measure_group(group, also_topics, deadline)).await
+    }
 
-        let mut names: BTreeSet<_> = also_topics.iter().cloned().collect();
-        names.extend(description.iter().flat_map(GroupDescription::topics));
-        names.extend(commits.keys().map(|partition| partition.topic.clone()));
-        let topics = self.describe_topics(&Vec::from_iter(names.iter().cloned())).await?;
-        for topic in &topics {
-            names.remove(&topic.name);
-        }
-
-        let all: Vec<_> = topics.iter().flat_map(TopicDescription::topic_partitions).collect();
-        let uncommitted: Vec<_> =
-            all.iter().filter(|partition| !commits.contains_key(partition)).cloned().collect();
-        let starts = self.list_offsets(&uncommitted, OffsetQuery::Earliest).await?;
-        let ends = self.list_offsets(&all, OffsetQuery::Latest).await?;
-
-        let measure = |partition: TopicPartition| {
-            let committed = commits.get(&partition).copied();
-            let from = committed.or_else(|| Some(starts.get(&partition)?.offset));
-            let (Some(from), Some(end)) = (from, ends.get(&partition)) else {
-                return Err(Error::Unavailable(format!(
-                    "the leader of {partition} gave no offset"
-                )));
-            };
-            let lag = behind(from, end.offset);
-            Ok(PartitionLag { partition, committed, end_offset: end.offset, lag })
+    /// Like [`Self::group_lag`], but waits out a change of leader: partitions are unknown only if
+    /// they stay so until the deadline.
+    pub async fn settled_group_lag(&self, group: &str, also_topics: &[String]) -> Result<GroupLag> {
+        let partial = &Mutex::new(None);
+        let attempt = |deadline| async move {
+            let measured = self.measure_group(group, also_topics, deadline).await?;
+            if measured.lag.total().is_some() {
+                return Ok(measured);
+            }
+            *partial.lock() = Some(measured);
+            Err(Error::Unavailable(format!("some of the lag of group {group} is unknown")))
         };
-        Ok(GroupLag {
-            group: description,
-            partitions: all.into_iter().map(measure).collect::<Result<_>>()?,
-            missing_topics: names.into_iter().collect(),
-        })
+        self.cluster.retry(attempt).await.or_else(|error| partial.lock().take().ok_or(error))
+    }
+
+    /// The lag of every group by its id, without their topics.
+    pub async fn lag_of_all_groups(&self) -> Result<BTreeMap<String, GroupLag>> {
+        let attempt = |deadline| async move {
+            let mut groups = BTreeMap::new();
+            for answer in self.call_every_broker(&DescribeLagRequest::default(), deadline).await? {
+                answer.check("the lag of the groups", answer.body.error_code, None)?;
+                let described = answer.body.groups.iter();
+                groups.extend(described.map(|it| (it.group_id.clone(), GroupLag::from_wire(it))));
+            }
+            Ok(groups)
+        };
+        self.cluster.retry(attempt).await
+    }
+
+    async fn measure_group(
+        &self,
+        group: &str,
+        also_topics: &[String],
+        deadline: Instant,
+    ) -> Result<GroupLag> {
+        let request = DescribeLagRequest {
+            group_id: Some(group.to_owned()),
+            also_topics: also_topics.into(),
+        };
+        let answer = self.call_coordinator(group, &request, deadline).await?;
+        answer.check(format!("the lag of group {group}"), answer.body.error_code, None)?;
+        let measured = GroupLag::from_wire(answer.only(&answer.body.groups)?);
+        Ok(GroupLag { missing_topics: answer.body.missing_topics, ..measured })
     }
 }
 
-/// A client may commit any offset, even one past the end.
-fn behind(position: i64, end: i64) -> u64 {
-    u64::try_from(end.saturating_sub(position)).unwrap_or(0)
+impl GroupLag {
+    fn from_wire(group: &DescribedGroup) -> Self {
+        Self {
+            state: group.group_state.as_deref().map(GroupState::named),
+            members: group.member_count.try_into().unwrap_or(0),
+            lag: Lag::from(&group.figures),
+            skew_percent: group.skew_percent.try_into().ok(),
+            topics: group.topics.iter().map(TopicLag::from_wire).collect(),
+            missing_topics: Vec::new(),
+        }
+    }
+}
+
+impl TopicLag {
+    fn from_wire(topic: &DescribedTopic) -> Self {
+        Self {
+            name: topic.name.clone(),
+            lag: Lag::from(&topic.figures),
+            skew_percent: topic.skew_percent.try_into().ok(),
+            partitions: topic.partitions.iter().map(PartitionLag::from_wire).collect(),
+        }
+    }
+}
+
+impl PartitionLag {
+    fn from_wire(partition: &DescribedPartition) -> Self {
+        let known = |offset: i64| (offset >= 0).then_some(offset);
+        Self {
+            index: partition.index,
+            committed: known(partition.committed_offset),
+            start_offset: known(partition.start_offset),
+            end_offset: known(partition.end_offset),
+            owner: partition.owner.clone(),
+            is_hot: partition.is_hot,
+            lag: Lag::from(&partition.figures),
+            error: Some(partition.error_code).filter(|code| !code.is_ok()),
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod configs;
+mod group_changes;
 mod groups;
 mod lag;
 mod offsets;
@@ -13,16 +14,20 @@ pub use cluster::{BrokerDescription, ClusterDescription, QuorumDescription, Quor
 pub use configs::{
     ConfigChange, ConfigEntry, ConfigResource, ConfigSource, SettingScope, SettingVerdict, Verdict,
 };
-pub use groups::{GroupDescription, GroupMember, GroupState};
-pub use lag::{GroupLag, PartitionLag};
+use futures::future::try_join_all;
+pub use groups::{GroupDescription, GroupListing, GroupMember, GroupState, GroupType};
+use klamm_wire::Request;
+pub use klamm_wire::messages::describe_lag::{Lag, Verdict as LagVerdict};
+pub use lag::{GroupLag, PartitionLag, TopicLag};
 pub(crate) use offsets::list_offsets_request;
 pub use offsets::{ListedOffset, OffsetQuery};
 use tokio::time::Instant;
 pub use topics::{CreatedTopic, NewTopic};
 
-use crate::ClientConfig;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Topics};
 use crate::config::wire_millis;
+use crate::error::Answer;
+use crate::{ClientConfig, Result};
 
 /// Inspects and changes a Klamm or Apache Kafka cluster.
 ///
@@ -45,6 +50,26 @@ impl Admin {
 
     pub fn config(&self) -> &ClientConfig {
         self.cluster.config()
+    }
+
+    async fn call_coordinator<R: Request + Sync>(
+        &self,
+        group: &str,
+        request: &R,
+        deadline: Instant,
+    ) -> Result<Answer<R::Response>> {
+        let coordinator = self.cluster.coordinator(group, deadline).await?;
+        self.cluster.call(&coordinator, request, deadline).await
+    }
+
+    async fn call_every_broker<R: Request + Sync>(
+        &self,
+        request: &R,
+        deadline: Instant,
+    ) -> Result<Vec<Answer<R::Response>>> {
+        let metadata = self.cluster.metadata(Topics::Named(&[]), deadline).await?;
+        let call = |address| self.cluster.call(address, request, deadline);
+        try_join_all(metadata.brokers.values().map(call).collect::<Vec<_>>()).await
     }
 
     /// How long a broker may work on a request: a little less than we wait, so that we hear why

@@ -1,6 +1,11 @@
 use std::collections::BTreeMap;
 
-use klamm_client::{Admin, NewTopic, OffsetQuery, SettingScope, TopicPartition};
+use klamm_client::{
+    Admin, GroupState, GroupType, NewTopic, OffsetQuery, SettingScope, TopicPartition,
+};
+use klamm_wire::messages::consumer_group_describe::{
+    self, ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse,
+};
 use klamm_wire::messages::create_topics::{
     CreatableTopicResult, CreateTopicsRequest, CreateTopicsResponse,
 };
@@ -81,23 +86,28 @@ async fn offsets_take_one_request_for_each_leader_and_only_failures_are_asked_ag
 }
 
 #[tokio::test]
-async fn lag_counts_from_the_commit_or_else_from_the_start_of_the_log() {
-    for (committed, expected) in [(70, [30, 60]), (500, [0, 60])] {
-        let mut script = Script::start(&[0, 0]).await;
-        let admin = Admin::new(script.client());
-        let call = tokio::spawn(async move { admin.group_lag("g", &["absent".into()]).await });
+async fn a_group_that_migrates_between_the_two_questions_is_still_found() {
+    let mut script = Script::start(&[]).await;
+    let admin = Admin::new(script.client());
+    let call = tokio::spawn(async move { admin.describe_group("g").await });
+    let consumer_group = |error_code| {
+        let groups = vec![consumer_group_describe::DescribedGroup {
+            error_code,
+            group_state: "Reconciling".into(),
+            ..Default::default()
+        }];
+        ConsumerGroupDescribeResponse { groups, ..Default::default() }
+    };
 
-        let groups = vec![DescribedGroup { group_state: "Empty".into(), ..Default::default() }];
-        let response = DescribeGroupsResponse { groups, ..Default::default() };
-        script.expect::<DescribeGroupsRequest>(0).await.answer(&response);
-        script.committed(0, committed).await;
-        assert_eq!(script.list_offsets(0, ErrorCode::NONE, 40).await, [(1, -2)]);
-        script.list_offsets(0, ErrorCode::NONE, 100).await;
+    let error_code = ErrorCode::GROUP_ID_NOT_FOUND;
+    script.expect::<ConsumerGroupDescribeRequest>(0).await.answer(&consumer_group(error_code));
+    let groups = vec![DescribedGroup { error_code, ..Default::default() }];
+    let response = DescribeGroupsResponse { groups, ..Default::default() };
+    script.expect::<DescribeGroupsRequest>(0).await.answer(&response);
+    script.expect::<ConsumerGroupDescribeRequest>(0).await.answer(&consumer_group(ErrorCode::NONE));
 
-        let lag = call.await.unwrap().unwrap();
-        assert_eq!(Vec::from_iter(lag.partitions.iter().map(|partition| partition.lag)), expected);
-        assert_eq!(lag.missing_topics, ["absent"]);
-    }
+    let group = call.await.unwrap().unwrap().unwrap();
+    assert_eq!((group.group_type, group.state), (GroupType::Consumer, GroupState::Reconciling));
 }
 
 #[tokio::test]

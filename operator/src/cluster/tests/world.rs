@@ -128,6 +128,7 @@ impl World {
         let brokers =
             brokers.map(|it| BrokerDescription { id: it.id, address: address.clone(), rack: None });
         let live = ClusterDescription {
+            fenced: Vec::new(),
             cluster_id: self.live_cluster_id.into(),
             brokers: brokers.collect(),
         };

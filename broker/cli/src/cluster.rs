@@ -1,0 +1,105 @@
+//! `klamm cluster`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use klamm_client::{Admin, BrokerDescription, ClusterDescription, QuorumDescription, QuorumMember};
+use klamm_wire::NodeId;
+use serde_json::{Value, json};
+
+use crate::arguments::ClientArgs;
+use crate::output::{Report, or_dash, table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let admin = Admin::new(args.client.config("klamm-cluster")?);
+    let cluster = admin.describe_cluster().await?;
+    // The brokers are worth seeing most of all when there is no controller to ask.
+    let quorum = admin.describe_quorum().await;
+    report(&cluster, quorum.as_ref().ok()).print(args.client.output)?;
+    Ok(quorum.map(drop)?)
+}
+
+/// A broker, a member of the quorum, or both.
+#[derive(Default)]
+struct Node<'a> {
+    broker: Option<(&'a BrokerDescription, &'static str)>,
+    member: Option<(&'a QuorumMember, &'static str)>,
+}
+
+fn nodes<'a>(
+    cluster: &'a ClusterDescription,
+    quorum: Option<&'a QuorumDescription>,
+) -> BTreeMap<NodeId, Node<'a>> {
+    let mut nodes = BTreeMap::<NodeId, Node>::new();
+    for (brokers, state) in [(&cluster.brokers, "up"), (&cluster.fenced, "down")] {
+        for broker in brokers {
+            nodes.entry(broker.id).or_default().broker = Some((broker, state));
+        }
+    }
+    let Some(quorum) = quorum else { return nodes };
+    for (members, role) in [(&quorum.observers, "observer"), (&quorum.voters, "voter")] {
+        for member in members {
+            let role = if quorum.leader == Some(member.id) { "leader" } else { role };
+            nodes.entry(member.id).or_default().member = Some((member, role));
+        }
+    }
+    nodes
+}
+
+fn report(cluster: &ClusterDescription, quorum: Option<&QuorumDescription>) -> Report {
+    let controller = quorum.and_then(|it| it.leader);
+    let behind = |member: &QuorumMember| {
+        Some(quorum?.high_watermark.saturating_sub(member.log_end_offset?).max(0))
+    };
+    let row = |(id, node): (NodeId, Node)| {
+        [
+            id.to_string(),
+            or_dash(node.broker.map(|(it, _)| &it.address)),
+            or_dash(node.broker.and_then(|(it, _)| it.rack.as_ref())),
+            or_dash(node.broker.map(|(_, state)| state)),
+            or_dash(node.member.map(|(_, role)| role)),
+            or_dash(node.member.and_then(|(it, _)| behind(it))),
+        ]
+    };
+    let summary = [
+        cluster.cluster_id.clone(),
+        or_dash(controller),
+        or_dash(quorum.map(|it| it.leader_epoch)),
+        format!("{} of {}", cluster.brokers.len(), cluster.brokers.len() + cluster.fenced.len()),
+    ];
+    let headings = ["NODE", "ADDRESS", "RACK", "STATE", "QUORUM", "METADATA LAG"];
+    let text = table(["CLUSTER", "CONTROLLER", "EPOCH", "BROKERS UP"], [summary])
+        + "\n"
+        + &table(headings, nodes(cluster, quorum).into_iter().map(row));
+
+    let brokers = nodes(cluster, None).into_values().filter_map(|node| node.broker);
+    let brokers = brokers.map(|(it, state)| {
+        json!({ "id": it.id.0, "address": it.address.to_string(), "rack": it.rack, "state": state })
+    });
+    let member = |it: &QuorumMember| {
+        json!({
+            "id": it.id.0,
+            "directory_id": it.directory.to_string(),
+            "log_end_offset": it.log_end_offset,
+            "lag": behind(it),
+        })
+    };
+    let json = json!({
+        "cluster_id": cluster.cluster_id,
+        "controller": controller.map(|id| id.0),
+        "brokers": Value::from_iter(brokers),
+        "quorum": quorum.map(|it| json!({
+            "epoch": it.leader_epoch,
+            "high_watermark": it.high_watermark,
+            "voters": Value::from_iter(it.voters.iter().map(member)),
+            "observers": Value::from_iter(it.observers.iter().map(member)),
+        })),
+    });
+    Report { text, json }
+}
