@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_metadata::Image;
 use klamm_metadata::settings::{GroupSettings, Layers};
 
-use crate::api::ProducerIds;
+use crate::api::{FetchSessionRoom, ProducerIds};
 use crate::config::Config;
 use crate::controller::{ActiveController, ControllerClient};
 use crate::env::Env;
@@ -28,6 +28,7 @@ pub(crate) struct Broker {
     pub groups: Groups,
     pub lag: Lag,
     pub producer_ids: ProducerIds,
+    pub fetch_session_room: FetchSessionRoom,
 }
 
 impl Broker {

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
+use crate::api::FetchSessionRoom;
 use crate::broker::Broker;
 use crate::config::Config;
 use crate::controller::{ActiveController, ControllerClient};
@@ -70,6 +71,7 @@ impl Server {
             groups: Default::default(),
             lag: Default::default(),
             producer_ids: Default::default(),
+            fetch_session_room: FetchSessionRoom::new(config.limits.fetch_session_slots),
             active_controller,
             quorum,
             config,

@@ -84,7 +84,8 @@ impl ConsumerGroup {
         let remnants: Vec<_> = stored.iter().filter(|id| !self.members.contains_key(*id)).collect();
         self.topics_changed(shared, context);
         let lacks_a_member = self.is_empty() && self.empty_since < 0;
-        if lacks_a_member || !self.targets_cover_the_topics(context) {
+        let has_a_gap = self.target_epoch == self.epoch && !self.targets_cover_the_topics(context);
+        if lacks_a_member || has_a_gap {
             self.advance(Cause::CoordinatorMoved, shared, context);
         }
         for id in remnants {

@@ -7,7 +7,7 @@ use klamm_wire::{LeaderEpoch, TopicId, Uuid};
 use crate::Stored;
 use crate::record::*;
 
-const OFFSET_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x03";
+const OFFSET_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x04";
 
 fn offset_record(value: OffsetCommitValue) -> Record {
     Record::Offset { group: "g".into(), topic: "t".into(), partition: 3, value: Some(value) }
@@ -94,8 +94,8 @@ fn kafkas_version_1_offset_is_read_with_its_expiry() {
 fn what_a_newer_release_wrote_is_refused_and_not_skipped() {
     let plain = || BatchBuilder::new(Compression::None);
     assert_eq!(
-        replay(b"\0\x03", b"\0\0", plain()),
-        "a record of type 3 was written by a newer release"
+        replay(b"\0\x04", b"\0\0", plain()),
+        "a record of type 4 was written by a newer release"
     );
     assert_eq!(
         replay(OFFSET_KEY, b"\0\x05", plain()),

@@ -1,11 +1,16 @@
 //! Scenarios and properties, played on a [`stage::Stage`].
 
 mod admin;
+mod consumer_protocol;
 mod failover;
 mod formats;
 mod limits;
+mod migration;
+mod mixed_fleet;
 mod offsets;
+mod positions;
 mod properties;
+mod readers;
 mod rebalancing;
 mod retention;
 mod stage;

@@ -188,7 +188,7 @@ proptest! {
 
     #[test]
     fn arbitrary_bytes_give_an_error_or_a_record_that_can_be_written_again(
-        kind in 0..4_u8,
+        kind in 0..10_u8,
         version in 0..6_u8,
         key in prop::collection::vec(prop_oneof![Just(0), any::<u8>()], 0..12),
         value in prop::collection::vec(prop_oneof![4 => Just(0), 1 => any::<u8>()], 0..48),

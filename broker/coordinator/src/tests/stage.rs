@@ -17,6 +17,7 @@ use klamm_wire::messages::offset_fetch::OffsetFetchRequestGroup;
 use klamm_wire::messages::sync_group::*;
 use klamm_wire::{ErrorCode, PartitionId, TopicId, Uuid};
 
+use super::readers::Reader;
 use crate::record::{encode_batches, replay_batches};
 use crate::*;
 
@@ -95,6 +96,7 @@ pub struct Stage {
     /// Who waits under each ticket, and with which member id and generation it asked.
     pub parked: BTreeMap<Ticket, (&'static str, String, i32)>,
     pub answers: Vec<Answer>,
+    pub readers: BTreeMap<&'static str, Reader>,
     heard: Vec<String>,
     serial: u64,
 }
@@ -143,6 +145,7 @@ impl Stage {
             clients: BTreeMap::new(),
             parked: BTreeMap::new(),
             answers: Vec::new(),
+            readers: BTreeMap::new(),
             heard: Vec::new(),
             serial: 0,
         };
@@ -369,6 +372,11 @@ impl Stage {
         self.drain()
     }
 
+    pub fn forgets(&mut self) -> &mut Self {
+        self.heard.clear();
+        self
+    }
+
     /// Checks the answers since the last call, in alphabetical order.
     #[track_caller]
     pub fn hears(&mut self, expected: &[&str]) -> &mut Self {
@@ -377,7 +385,7 @@ impl Stage {
         self
     }
 
-    fn drain(&mut self) -> &mut Self {
+    pub fn drain(&mut self) -> &mut Self {
         let output = self.shard.take_output();
         let Context { unix_ms, max_batch_bytes, .. } = self.world.context();
         for batch in encode_batches(&output.records, unix_ms, max_batch_bytes).unwrap() {

@@ -27,7 +27,8 @@ struct Target<'a> {
     replica: Result<Arc<Partition>, ErrorCode>,
 }
 
-pub(super) async fn handle(
+/// Serves a full fetch, whatever it says of a session.
+pub(super) async fn serve(
     broker: &Arc<Broker>,
     context: &RequestContext,
     request: FetchRequest,
@@ -62,10 +63,6 @@ fn identify<'a>(
     context: &RequestContext,
     request: &'a FetchRequest,
 ) -> Result<Fetcher<'a>, ErrorCode> {
-    // Every request for a session is declined with session id 0, which the protocol allows.
-    if request.session_epoch > 0 {
-        return Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
-    }
     let state = &request.replica_state;
     let node = if context.version >= 15 { state.replica_id } else { request.replica_id };
     if node.0 < 0 {

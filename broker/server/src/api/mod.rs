@@ -7,6 +7,7 @@ mod delete_records;
 mod describe_producers;
 mod features;
 mod fetch;
+mod fetch_session;
 mod first_batch;
 mod leaders;
 mod log_dirs;
@@ -27,6 +28,7 @@ use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::{ApiKey, DecodeError, EncodeError, ErrorCode, Frame, Request};
 use tokio::time::timeout;
 
+pub(crate) use self::fetch_session::{FetchSessionRoom, FetchSessionSlot};
 pub(crate) use self::first_batch::FirstBatchGuard;
 pub(crate) use self::producer_ids::ProducerIds;
 use self::table::Audience;

@@ -32,6 +32,7 @@ pub(crate) struct ConnectionInfo {
     /// The broker that reaches the controller through this connection, if one does.
     pub broker: OnceLock<NodeId>,
     pub first_batch: api::FirstBatchGuard,
+    pub fetch_session: api::FetchSessionSlot,
     /// Set by a handler whose client should look for another broker once it has this answer.
     pub close_after_reply: AtomicBool,
 }
@@ -44,6 +45,7 @@ impl ConnectionInfo {
             peer,
             broker: OnceLock::new(),
             first_batch: Default::default(),
+            fetch_session: Default::default(),
             close_after_reply: AtomicBool::new(false),
         }
     }

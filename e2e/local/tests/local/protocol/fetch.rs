@@ -79,21 +79,6 @@ async fn aborted_transactions_are_listed_only_under_read_committed() {
 }
 
 #[tokio::test]
-async fn a_fetch_session_is_declined_and_the_fetch_served_in_full() {
-    let cluster = Cluster::shared().await;
-    let mut partition = Partition::create(&cluster, "no-sessions", &[]).await;
-    partition.append(batch(&["a"])).await;
-    let opening = FetchRequest { session_epoch: 0, ..partition.fetch_request(0) };
-    let response = partition.connection.ask(&opening).await;
-    assert_eq!((response.error_code, response.session_id), (ErrorCode::NONE, 0));
-    assert_eq!(values(&only(only(response.responses).partitions)), ["a"]);
-
-    let incremental = FetchRequest { session_id: 42, session_epoch: 1, ..opening };
-    let response = partition.connection.ask(&incremental).await;
-    assert_eq!(response.error_code, ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
-}
-
-#[tokio::test]
 async fn zstd_is_withheld_from_a_client_that_predates_it() {
     let cluster = Cluster::shared().await;
     let mut partition = Partition::create(&cluster, "zstd-too-new", &[]).await;

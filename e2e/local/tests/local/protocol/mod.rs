@@ -4,6 +4,7 @@ mod delete_records;
 mod dynamic_settings;
 mod every_version;
 mod fetch;
+mod fetch_sessions;
 mod framing;
 pub mod groups;
 mod idempotence;
