@@ -19,6 +19,8 @@ use crate::{Context, Event, MemberId, Ticket, classic, consumer};
 /// The classic members of a group, as one protocol hands them to the other.
 pub(crate) struct Roster {
     pub generation: i32,
+    /// The assignor that made the assignments, if one of the members did.
+    pub protocol: Option<String>,
     pub members: BTreeMap<MemberId, ClassicMember>,
     /// Their timers run on.
     pub pending: BTreeSet<MemberId>,

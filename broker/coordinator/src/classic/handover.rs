@@ -17,7 +17,12 @@ impl ClassicGroup {
         }
         let members = self.members.iter().map(|(id, member)| (id.clone(), member.into()));
         let (generation, pending) = (self.generation, self.pending.clone());
-        Some(Roster { generation, members: members.collect(), pending })
+        Some(Roster {
+            generation,
+            protocol: self.protocol.clone(),
+            members: members.collect(),
+            pending,
+        })
     }
 
     /// Ends this group, now that a consumer group has its members. Returns their parked joins.

@@ -12,6 +12,10 @@ use crate::migration::{ClassicMember, Roster};
 use crate::shard::Shared;
 use crate::{Cause, Context, GroupId, Partitions};
 
+/// None of them reads an assignment's user data, although librdkafka's leader fills it with a copy
+/// of the subscription's.
+const STOCK_ASSIGNORS: [&str; 4] = ["range", "roundrobin", "sticky", "cooperative-sticky"];
+
 impl ConsumerGroup {
     /// Changes nothing. The error says why the classic group cannot be taken over.
     pub fn from_roster(
@@ -22,11 +26,12 @@ impl ConsumerGroup {
         let mut group =
             Self { pending: roster.pending.clone(), ..Self::new(id, roster.generation) };
         let epoch = roster.generation;
+        let is_stock = roster.protocol.as_deref().is_some_and(|it| STOCK_ASSIGNORS.contains(&it));
         for (id, classic) in &roster.members {
             let profile = classic.profile().ok_or("a member's subscription is malformed")?;
             let assignment =
                 assignment_in(&classic.assignment).ok_or("a member's assignment is malformed")?;
-            if assignment.user_data.is_some_and(|data| !data.is_empty()) {
+            if !is_stock && assignment.user_data.is_some_and(|data| !data.is_empty()) {
                 return Err("its assignor hands out data of its own, which would be lost");
             }
             let mut target = resolve(&assignment.assigned_partitions, context.topics);
@@ -121,6 +126,6 @@ impl ConsumerGroup {
             (id.clone(), classic)
         });
         let (generation, pending) = (self.target_epoch, self.pending.clone());
-        Some(Roster { generation, members: members.collect(), pending })
+        Some(Roster { generation, protocol: None, members: members.collect(), pending })
     }
 }

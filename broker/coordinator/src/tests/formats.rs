@@ -7,7 +7,7 @@ use klamm_wire::{LeaderEpoch, TopicId, Uuid};
 use crate::Stored;
 use crate::record::*;
 
-const OFFSET_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x04";
+const OFFSET_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x03";
 
 fn offset_record(value: OffsetCommitValue) -> Record {
     Record::Offset { group: "g".into(), topic: "t".into(), partition: 3, value: Some(value) }

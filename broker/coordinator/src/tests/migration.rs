@@ -73,11 +73,13 @@ fn a_classic_member_that_does_not_rejoin_in_time_is_evicted() {
 fn a_group_that_cannot_be_upgraded_is_left_as_it_was() {
     let mut connect = Stage::new();
     connect.client("old").request.protocol_type = "connect".into();
+    let mut streams = Stage::new();
+    streams.client("old").request.protocols = protocols(&["stream"], &["orders"]);
     let forbidding = Stage::with(|settings| settings.consumer.may_upgrade = false);
     for (mut stage, words) in [
         (classic_group(connect, assignment("")), "not consumers"),
         (classic_group(forbidding, assignment("")), "migration.policy"),
-        (classic_group(Stage::new(), assignment("tasks")), "data of its own"),
+        (classic_group(streams, assignment("tasks")), "data of its own"),
         (classic_group(Stage::new(), "?".into()), "malformed"),
     ] {
         let response = stage.send(&join_request("new"));
@@ -97,4 +99,11 @@ fn with_migration_disabled_only_an_empty_group_changes_protocol_and_keeps_its_of
     stage.joins("old").hears(&["old join: INCONSISTENT_GROUP_PROTOCOL"]);
     stage.departs("new", LEAVE).joins("old").hears(&["old leads old in 4 by range"]);
     assert_eq!(stage.offsets(), ["orders/0=5"]);
+}
+
+#[test]
+fn the_user_data_that_librdkafka_copies_into_assignments_is_no_obstacle() {
+    let mut stage = Stage::new();
+    stage.client("old").request.protocols = protocols(&["cooperative-sticky"], &["orders"]);
+    classic_group(stage, assignment("a copy")).beats(&[("new", "3:")]);
 }
