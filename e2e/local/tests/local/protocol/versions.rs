@@ -10,7 +10,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message};
 use crate::raw::{Ask, Partition, Socket, batch, only};
 
 /// Key, name and stable versions, as Kafka 4.3 advertises them.
-const KAFKA_4_3: [(i16, &str, i16, i16); 38] = [
+const KAFKA_4_3: [(i16, &str, i16, i16); 40] = [
     // It serves 3 and up.
     (0, "Produce", 0, 13),
     (1, "Fetch", 4, 18),
@@ -48,12 +48,14 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 38] = [
     (55, "DescribeQuorum", 0, 2),
     (60, "DescribeCluster", 0, 2),
     (61, "DescribeProducers", 0, 0),
+    (68, "ConsumerGroupHeartbeat", 0, 1),
+    (69, "ConsumerGroupDescribe", 0, 1),
     (74, "ListConfigResources", 0, 1),
     (75, "DescribeTopicPartitions", 0, 0),
 ];
 const FIRST_KLAMM_KEY: i16 = 10_000;
 
-/// So the APIs of transactions and of the newer group protocols are not advertised either.
+/// So the APIs of transactions, share groups and streams groups are not advertised either.
 #[tokio::test]
 async fn exactly_the_served_apis_are_advertised_with_kafkas_ranges() {
     let cluster = Cluster::shared().await;
