@@ -16,10 +16,14 @@ use crate::group::{Group, Refusal};
 use crate::shard::Shared;
 use crate::{Context, Event, MemberId, Ticket, classic, consumer};
 
+/// None of them reads an assignment's user data, although librdkafka's leader fills it with a copy
+/// of the subscription's.
+const STOCK_ASSIGNORS: [&str; 4] = ["range", "roundrobin", "sticky", "cooperative-sticky"];
+
 /// The classic members of a group, as one protocol hands them to the other.
 pub(crate) struct Roster {
     pub generation: i32,
-    /// The assignor that made the assignments, if one of the members did.
+    /// The assignor that they use or are about to, if one of them assigns.
     pub protocol: Option<String>,
     pub members: BTreeMap<MemberId, ClassicMember>,
     /// Their timers run on.
@@ -36,12 +40,27 @@ pub(crate) struct ClassicMember {
     pub assignment: Bytes,
 }
 
+impl Roster {
+    pub fn has_stock_assignor(&self) -> bool {
+        self.protocol.as_deref().is_some_and(|name| STOCK_ASSIGNORS.contains(&name))
+    }
+
+    /// Whether no assignment shows yet if the assignor hands out data of its own.
+    fn is_assignor_unproven(&self) -> bool {
+        !self.members.is_empty()
+            && !self.has_stock_assignor()
+            && self.members.values().all(|member| member.assignment.is_empty())
+    }
+}
+
 impl Group {
-    /// Makes this a consumer group. Returns the joins that were parked, for the caller to answer.
+    /// Makes this a consumer group, if that `admits` the newcomer. Returns the joins that were
+    /// parked, for the caller to answer.
     pub fn upgrade(
         &mut self,
         shared: &mut Shared,
         context: &Context,
+        admits: impl FnOnce(&ConsumerGroup, &mut Shared) -> Result<(), Refusal>,
     ) -> Result<Vec<(MemberId, Ticket)>, Refusal> {
         let Self::Classic(old) = self else { return Ok(Vec::new()) };
         let policy = &shared.settings.consumer;
@@ -53,12 +72,17 @@ impl Group {
             Some(roster) if roster.members.len() > policy.max_size => {
                 Err("it is larger than group.consumer.max.size")
             }
+            Some(roster) if roster.is_assignor_unproven() => {
+                let message = "The classic group cannot be upgraded until it has an assignment.";
+                return Err(Refusal::new(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS, message));
+            }
             Some(roster) => ConsumerGroup::from_roster(old.id().clone(), &roster, context),
         };
         let mut new = new.map_err(|reason| {
             let message = format!("This classic group cannot become a consumer group: {reason}.");
             Refusal::new(ErrorCode::GROUP_ID_NOT_FOUND, message)
         })?;
+        admits(&new, shared)?;
         if !old.is_empty() {
             let (group, to_protocol) = (old.id().clone(), consumer::GROUP_TYPE);
             shared.output.events.push(Event::Migrated { group, to_protocol });

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use klamm_wire::ErrorCode;
+use klamm_wire::{ErrorCode, TopicId};
 
 use crate::classic::ClassicGroup;
 use crate::consumer::ConsumerGroup;
@@ -123,11 +123,11 @@ impl Shard {
         }
     }
 
-    /// Call when a topic was created, grown or deleted, or its replicas are in other racks.
-    pub fn topics_changed(&mut self, context: &Context) {
+    /// Call when topics were `created`, grown or deleted, or their replicas are in other racks.
+    pub fn topics_changed(&mut self, created: &[TopicId], context: &Context) {
         for group in self.groups.values_mut() {
             if let Group::Consumer(group) = group {
-                group.topics_changed(&mut self.shared, context);
+                group.topics_changed(created, &mut self.shared, context);
             }
         }
     }

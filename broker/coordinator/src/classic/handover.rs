@@ -16,13 +16,9 @@ impl ClassicGroup {
             return None;
         }
         let members = self.members.iter().map(|(id, member)| (id.clone(), member.into()));
+        let protocol = self.protocol.clone().or_else(|| self.elect_protocol());
         let (generation, pending) = (self.generation, self.pending.clone());
-        Some(Roster {
-            generation,
-            protocol: self.protocol.clone(),
-            members: members.collect(),
-            pending,
-        })
+        Some(Roster { generation, protocol, members: members.collect(), pending })
     }
 
     /// Ends this group, now that a consumer group has its members. Returns their parked joins.

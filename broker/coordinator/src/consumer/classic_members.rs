@@ -10,6 +10,7 @@ use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 
 use super::ConsumerGroup;
 use super::member::Member;
+use super::persist::can_store;
 use crate::classic::Join;
 use crate::shard::Shared;
 use crate::{Context, MemberId, Ticket};
@@ -41,7 +42,7 @@ impl ConsumerGroup {
         if current.is_none() && self.limit_in_the_way(needs_a_seat, shared).is_some() {
             return Err(ErrorCode::GROUP_MAX_SIZE_REACHED);
         }
-        if !self.can_store(&join.id, &profile, context) {
+        if !can_store(&self.id, &join.id, &profile, context) {
             shared.report_limit(&self.id, "max.message.bytes of the offsets topic");
             return Err(ErrorCode::GROUP_MAX_SIZE_REACHED);
         }

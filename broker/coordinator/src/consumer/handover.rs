@@ -7,14 +7,10 @@ use klamm_wire::messages::join_group::JoinGroupRequestProtocol;
 use super::ConsumerGroup;
 use super::embedded::{assignment_in, resolve, subscription_in};
 use super::member::Member;
-use super::persist::first_unstorable;
+use super::persist::{can_store, first_unstorable};
 use crate::migration::{ClassicMember, Roster};
 use crate::shard::Shared;
 use crate::{Cause, Context, GroupId, Partitions};
-
-/// None of them reads an assignment's user data, although librdkafka's leader fills it with a copy
-/// of the subscription's.
-const STOCK_ASSIGNORS: [&str; 4] = ["range", "roundrobin", "sticky", "cooperative-sticky"];
 
 impl ConsumerGroup {
     /// Changes nothing. The error says why the classic group cannot be taken over.
@@ -26,12 +22,13 @@ impl ConsumerGroup {
         let mut group =
             Self { pending: roster.pending.clone(), ..Self::new(id, roster.generation) };
         let epoch = roster.generation;
-        let is_stock = roster.protocol.as_deref().is_some_and(|it| STOCK_ASSIGNORS.contains(&it));
         for (id, classic) in &roster.members {
             let profile = classic.profile().ok_or("a member's subscription is malformed")?;
             let assignment =
                 assignment_in(&classic.assignment).ok_or("a member's assignment is malformed")?;
-            if !is_stock && assignment.user_data.is_some_and(|data| !data.is_empty()) {
+            if !roster.has_stock_assignor()
+                && assignment.user_data.is_some_and(|data| !data.is_empty())
+            {
                 return Err("its assignor hands out data of its own, which would be lost");
             }
             let mut target = resolve(&assignment.assigned_partitions, context.topics);
@@ -50,7 +47,7 @@ impl ConsumerGroup {
         group.honour_claims(roster, context);
         let is_storable = group.members.iter().all(|(id, member)| {
             let holdings: Partitions = member.holdings().collect();
-            group.can_store(id, &member.profile, context)
+            can_store(&group.id, id, &member.profile, context)
                 && first_unstorable(&group.id, &holdings, context).is_none()
         });
         is_storable

@@ -25,6 +25,8 @@ pub(super) struct Member {
     pub revoking: Grants,
     /// Others still held a part of its target when it last asked.
     pub awaits_release: bool,
+    /// It has told this coordinator that it owns just what it is assigned.
+    pub has_confirmed: bool,
 }
 
 impl Member {

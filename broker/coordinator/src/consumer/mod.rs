@@ -10,6 +10,7 @@ mod describe;
 mod embedded;
 mod handover;
 mod heartbeat;
+mod heartbeat_request;
 mod member;
 mod offset_rules;
 mod pattern;
@@ -23,7 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_wire::ErrorCode;
 
 pub(crate) use self::embedded::assigned_in;
-pub use self::heartbeat::ConsumerHeartbeat;
+pub use self::heartbeat_request::ConsumerHeartbeat;
 use self::member::Member;
 pub(crate) use self::persist::erase;
 use crate::{GroupId, MemberId, Partitions};

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::Topics;
-
-/// A thousand alternatives of a hundred characters each fit.
-const MAX_COMPILED_BYTES: usize = 8 << 20;
+/// Room for some 3,000 characters of names. It bounds the work for each character of a topic's.
+const MAX_COMPILED_BYTES: usize = 256 << 10;
 
 /// Reads RE2's syntax, for a match of a whole name. Topic names are ASCII, and so are the classes.
 pub(super) fn compile(pattern: &str) -> Result<Regex, regex::Error> {
@@ -19,10 +17,12 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     build(&format!("^(?:{pattern})$"))
 }
 
-pub(super) fn matching_topics(pattern: &str, topics: &dyn Topics) -> BTreeSet<String> {
-    let Ok(regex) = compile(pattern) else { return BTreeSet::new() };
-    let names = topics.names().into_iter().filter(|name| regex.is_match(name.as_bytes()));
-    names.map(str::to_owned).collect()
+pub(super) fn matching(pattern: &str, mut names: Vec<&str>) -> BTreeSet<String> {
+    if !names.is_empty() {
+        let regex = compile(pattern);
+        names.retain(|name| regex.as_ref().is_ok_and(|regex| regex.is_match(name.as_bytes())));
+    }
+    names.into_iter().map(str::to_owned).collect()
 }
 
 /// RE2 has `\Q...\E`, which Java's `Pattern.quote` makes, and the `regex` crate does not.
@@ -68,8 +68,10 @@ mod tests {
 
     #[test]
     fn a_malformed_or_huge_pattern_is_refused() {
-        for pattern in ["[", "a)|(b", "a\\", "\\é", "(?=a)", "((a{999}){999}){999}"] {
+        for pattern in ["[", "a)|(b", "a\\", "\\é", "(?=a)", "((.?){999}){30}x"] {
             assert!(compile(pattern).is_err(), "{pattern}");
         }
+        let names = (0..150).map(|index| format!("{index}-payments-settled-eu"));
+        assert!(compile(&Vec::from_iter(names).join("|")).is_ok());
     }
 }

@@ -50,16 +50,6 @@ impl ConsumerGroup {
         write_member(&self.id, id, wanted, shared);
     }
 
-    pub(super) fn can_store(
-        &self,
-        id: &MemberId,
-        profile: &MemberProfile,
-        context: &Context,
-    ) -> bool {
-        let (group, member, value) = (self.id.clone(), id.clone(), Some(profile.clone()));
-        Record::Profile { group, member, value }.fits(context.max_batch_bytes)
-    }
-
     pub fn from_records(id: GroupId, stored: &StoredGroup) -> Option<Self> {
         let (header, target) = (stored.header.as_ref()?, stored.target_epoch.as_ref()?);
         let mut group = Self {
@@ -82,7 +72,7 @@ impl ConsumerGroup {
     pub fn resume(&mut self, shared: &mut Shared, context: &Context) {
         let stored = stored_members(&self.id, shared);
         let remnants: Vec<_> = stored.iter().filter(|id| !self.members.contains_key(*id)).collect();
-        self.topics_changed(shared, context);
+        self.topics_changed(&[], shared, context);
         let lacks_a_member = self.is_empty() && self.empty_since < 0;
         let has_a_gap = self.target_epoch == self.epoch && !self.targets_cover_the_topics(context);
         if lacks_a_member || has_a_gap {
@@ -113,6 +103,16 @@ pub(crate) fn erase(group: &GroupId, shared: &mut Shared) {
     for member in stored_members(group, shared) {
         write_member(group, &member, StoredMember::default(), shared);
     }
+}
+
+pub(super) fn can_store(
+    group: &GroupId,
+    member: &MemberId,
+    profile: &MemberProfile,
+    context: &Context,
+) -> bool {
+    let (group, member, value) = (group.clone(), member.clone(), Some(profile.clone()));
+    Record::Profile { group, member, value }.fits(context.max_batch_bytes)
 }
 
 /// The partition from which on one member's record would be too large, if there is one.
@@ -191,6 +191,7 @@ impl Member {
             assigned: load_grants(&assignment.assigned_partitions),
             revoking: load_grants(&assignment.partitions_pending_revocation),
             awaits_release: assignment.state == member_state::UNRELEASED_PARTITIONS,
+            has_confirmed: false,
         })
     }
 }

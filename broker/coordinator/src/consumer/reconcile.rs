@@ -7,40 +7,43 @@ use crate::{Context, Event, MemberId, Partitions};
 
 impl ConsumerGroup {
     /// Takes the member as far as it can go now, and stores it. `owned` is what it says it has, if
-    /// it says. Returns whether its assignment changed.
+    /// it says.
     pub(super) fn reconcile(
         &mut self,
         id: &MemberId,
         owned: Option<&Partitions>,
         shared: &mut Shared,
         context: &Context,
-    ) -> bool {
+    ) {
         self.retarget_if_due(shared, context);
         let timer = self.overdue_timer(id);
-        let Some(member) = self.members.get_mut(id) else { return false };
-        if member.is_settled(self.target_epoch) || member.withholds(owned) {
-            return false;
+        let Some(member) = self.members.get_mut(id) else { return };
+        if !member.is_settled(self.target_epoch) {
+            let (epoch, assigned) = (member.epoch, member.assigned.clone());
+            let was_withholding = member.withholds(owned);
+            if !was_withholding {
+                member.release(&mut self.held);
+            }
+            member.revoke_what_it_loses();
+            if !member.withholds(owned) {
+                member.release(&mut self.held);
+                member.acquire(self.target_epoch, &mut self.held);
+                shared.timers.cancel(timer);
+            } else if !was_withholding {
+                // It stays in its epoch, so that it can commit what it is giving up.
+                member.awaits_release = false;
+                shared.timers.set(timer, context.now + member.rebalance_timeout());
+            }
+            if member.epoch != epoch || member.assigned != assigned {
+                member.previous_epoch = epoch;
+            }
+            member.has_confirmed &= member.assigned == assigned;
+            self.save_member(id, shared);
+            self.report_if_settled(shared);
         }
-        let before = (member.epoch, member.assigned.clone());
-        member.release(&mut self.held);
-        member.revoking =
-            member.assigned.extract_if(.., |it, _| !member.target.contains(it)).collect();
-        if member.withholds(owned) {
-            // It stays in its epoch, so that it can commit what it is giving up.
-            member.awaits_release = false;
-            shared.timers.set(timer, context.now + member.rebalance_timeout());
-        } else {
-            member.release(&mut self.held);
-            member.acquire(self.target_epoch, &mut self.held);
-            shared.timers.cancel(timer);
+        if let (Some(member), Some(owned)) = (self.members.get_mut(id), owned) {
+            member.has_confirmed = member.assigned.keys().eq(owned);
         }
-        let has_changed = !member.assigned.keys().eq(before.1.keys());
-        if has_changed || member.epoch != before.0 {
-            member.previous_epoch = before.0;
-        }
-        self.save_member(id, shared);
-        self.report_if_settled(shared);
-        has_changed
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -60,6 +63,10 @@ impl Member {
     /// Whether it may still read a partition that it was told to give up.
     fn withholds(&self, owned: Option<&Partitions>) -> bool {
         self.revoking.keys().any(|partition| owned.is_none_or(|owned| owned.contains(partition)))
+    }
+
+    pub(super) fn revoke_what_it_loses(&mut self) {
+        self.revoking.extend(self.assigned.extract_if(.., |it, _| !self.target.contains(it)));
     }
 
     pub(super) fn release(&mut self, held: &mut Partitions) {

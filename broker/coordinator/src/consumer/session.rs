@@ -87,9 +87,7 @@ impl ConsumerGroup {
     pub(super) fn leave_for_now(&mut self, id: &MemberId, shared: &mut Shared, context: &Context) {
         if let Some(member) = self.members.get_mut(id) {
             (member.previous_epoch, member.epoch) = (member.epoch, member_epoch::LEAVE_FOR_NOW);
-            member
-                .revoking
-                .extend(member.assigned.extract_if(.., |it, _| !member.target.contains(it)));
+            member.revoke_what_it_loses();
             member.release(&mut self.held);
         }
         self.save_member(id, shared);

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crc_fast::{CrcAlgorithm, Digest};
+use klamm_wire::TopicId;
 
 use super::ConsumerGroup;
-use super::pattern::matching_topics;
+use super::pattern::matching;
 use crate::assignors::{Layout, Subscriber};
 use crate::record::MemberProfile;
 use crate::shard::Shared;
@@ -30,8 +31,12 @@ impl ConsumerGroup {
         }
     }
 
-    pub fn topics_changed(&mut self, shared: &mut Shared, context: &Context) {
-        self.matches.clear();
+    pub fn topics_changed(&mut self, created: &[TopicId], shared: &mut Shared, context: &Context) {
+        for (pattern, names) in &mut self.matches {
+            names.retain(|name| context.topics.by_name(name).is_some());
+            let created = created.iter().filter_map(|&id| context.topics.by_id(id));
+            names.extend(matching(pattern, created.map(|topic| topic.name).collect()));
+        }
         self.match_new_patterns(context);
         if !self.is_empty() && self.hash_topics(context) != self.topics_hash {
             self.advance(Cause::TopicsChanged, shared, context);
@@ -46,7 +51,7 @@ impl ConsumerGroup {
         self.matches.retain(|pattern, _| patterns.contains(pattern));
         for pattern in patterns {
             if !self.matches.contains_key(pattern) {
-                self.matches.insert(pattern.clone(), matching_topics(pattern, context.topics));
+                self.matches.insert(pattern.clone(), matching(pattern, context.topics.names()));
             }
         }
     }
@@ -153,10 +158,8 @@ impl ConsumerGroup {
             member.target = target;
             if member.is_away() {
                 // It reads nothing, so nobody need wait for its return.
-                for (lost, _) in member.assigned.extract_if(.., |it, _| !member.target.contains(it))
-                {
-                    self.held.remove(&lost);
-                }
+                member.revoke_what_it_loses();
+                member.release(&mut self.held);
             }
             changed.push(id.clone());
         }

@@ -92,6 +92,39 @@ fn a_plain_heartbeat_writes_nothing_and_waits_for_no_commit() {
 }
 
 #[test]
+fn an_assignment_is_repeated_until_the_member_reports_it() {
+    let mut stage = Stage::new();
+    stage.beats(&[
+        ("ann", "2: o0 o1 o2 o3"),
+        ("bob", "3:"),
+        ("ann", "2: o0 o1"),
+        ("ann", "3: o0 o1"),
+    ]);
+    let plain = ConsumerGroupHeartbeatRequest {
+        rebalance_timeout_ms: -1,
+        topic_partitions: None,
+        ..stage.reader("bob").clone()
+    };
+    let lost = stage.send(&plain).assignment.unwrap();
+    assert_eq!(stage.send(&plain).assignment.as_ref(), Some(&lost));
+    assert_eq!(stage.coordinator_moves().send(&plain).assignment.as_ref(), Some(&lost));
+    let topic_partitions = Some(lost.topic_partitions);
+    stage.send(&ConsumerGroupHeartbeatRequest { topic_partitions, ..plain.clone() });
+    assert_eq!(stage.send(&plain).assignment, None);
+}
+
+/// Java's cooperative consumer gives nothing up while its assignment names such a topic.
+#[test]
+fn a_member_loses_a_topic_that_it_unsubscribes_from_while_it_is_giving_up_others() {
+    let mut stage = Stage::new();
+    stage.beats(&[("ann", "2: o0 o1 o2 o3"), ("bob", "3:")]);
+    let mut request = stage.reader("ann").clone();
+    stage.send(&request);
+    request.subscribed_topic_names = Some(Vec::new());
+    assert_eq!(stage.send(&request).assignment, Some(Assignment::default()));
+}
+
+#[test]
 fn a_burst_of_joins_shares_one_assignment_and_is_told_to_ask_again_soon() {
     let mut stage = Stage::new();
     stage.world.timing.assignment_interval = Duration::from_secs(2);
@@ -140,16 +173,18 @@ fn a_pattern_follows_topics_as_they_come_and_go() {
     stage.reader("ann").subscribed_topic_names = None;
     stage.reader("ann").subscribed_topic_regex = Some("[or].*s|new".into());
     stage.delete_topic("refunds");
-    stage.beats(&[("ann", "2: o0 o1 o2 o3")]).create_topic("newer");
-    stage.topics_change().beats(&[("ann", "2: o0 o1 o2 o3")]).create_topic("new");
+    let newer = stage.beats(&[("ann", "2: o0 o1 o2 o3")]).create_topic("newer");
+    stage.topics_change(&[newer]).beats(&[("ann", "2: o0 o1 o2 o3")]).create_topic("new");
     // The next coordinator is the first to see this topic.
     stage
         .coordinator_moves()
         .beats(&[("ann", "3: o0 o1 o2 o3 n0 n1 n2 n3")])
         .delete_topic("orders");
     stage.beats(&[("ann", "3: n0 n1 n2 n3"), ("ann", "4: n0 n1 n2 n3")]);
+    let refunds = stage.create_topic("refunds");
+    stage.topics_change(&[refunds]).beats(&[("ann", "5: n0 n1 n2 n3 r0 r1 r2 r3")]);
     stage.reader("ann").subscribed_topic_regex = Some(String::new());
-    stage.beats(&[("ann", "4:"), ("ann", "5:")]);
+    stage.beats(&[("ann", "5:"), ("ann", "6:")]);
 }
 
 #[test]
@@ -206,7 +241,7 @@ fn a_bad_join_is_told_why_and_leaves_nothing_behind() {
         (|it| it.topic_partitions = None, invalid, "owned partitions"),
         (|it| it.subscribed_topic_names = None, invalid, "topic names"),
         (|it| it.member_epoch = LEAVE_FOR_NOW, invalid, "instance id"),
-        (|it| it.member_epoch = 1, ErrorCode::GROUP_ID_NOT_FOUND, "No group"),
+        (|it| it.member_epoch = 1, ErrorCode::UNKNOWN_MEMBER_ID, "No group"),
         (
             |it| it.server_assignor = Some("x".into()),
             ErrorCode::UNSUPPORTED_ASSIGNOR,

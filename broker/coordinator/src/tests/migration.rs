@@ -107,3 +107,14 @@ fn the_user_data_that_librdkafka_copies_into_assignments_is_no_obstacle() {
     stage.client("old").request.protocols = protocols(&["cooperative-sticky"], &["orders"]);
     classic_group(stage, assignment("a copy")).beats(&[("new", "3:")]);
 }
+
+#[test]
+fn a_newcomer_that_cannot_join_yet_or_at_all_upgrades_nothing() {
+    let mut full = classic_group(Stage::with(|it| it.consumer.max_size = 1), assignment(""));
+    assert_eq!(full.beats(&[("new", "GROUP_MAX_SIZE_REACHED")]).state(), "Stable");
+
+    let mut streams = Stage::new();
+    streams.client("old").request.protocols = protocols(&["stream"], &["orders"]);
+    streams.joins("old").beats(&[("new", "COORDINATOR_LOAD_IN_PROGRESS")]);
+    assert_eq!(streams.state(), "CompletingRebalance");
+}

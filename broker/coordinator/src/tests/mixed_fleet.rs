@@ -129,7 +129,7 @@ impl Client {
             member_id: self.id.clone(),
             group_instance_id: self.instance.clone(),
             protocol_type: "consumer".into(),
-            protocols: vec![JoinGroupRequestProtocol { name: "any".into(), metadata }],
+            protocols: vec![JoinGroupRequestProtocol { name: "sticky".into(), metadata }],
             reason: None,
         }
     }

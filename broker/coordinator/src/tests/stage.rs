@@ -169,11 +169,11 @@ impl Stage {
     pub fn delete_topic(&mut self, name: &str) {
         self.world.topics.0.remove(name);
         self.shard.drop_deleted_topics(&self.world.context());
-        self.topics_change();
+        self.topics_change(&[]);
     }
 
-    pub fn topics_change(&mut self) -> &mut Self {
-        self.shard.topics_changed(&self.world.context());
+    pub fn topics_change(&mut self, created: &[TopicId]) -> &mut Self {
+        self.shard.topics_changed(created, &self.world.context());
         self.drain()
     }
 

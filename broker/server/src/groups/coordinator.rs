@@ -12,7 +12,7 @@ use klamm_coordinator::{Caller, Context, Event, GroupPosition, Operation, Shard,
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
-use klamm_wire::{ErrorCode, LeaderEpoch};
+use klamm_wire::{ErrorCode, LeaderEpoch, TopicId};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
@@ -140,13 +140,13 @@ impl Coordinator {
         step.map(|(deadline, _)| deadline)
     }
 
-    pub fn topics_changed(&self, broker: &Broker, some_are_gone: bool) {
+    pub fn topics_changed(&self, broker: &Broker, created: &[TopicId], some_are_gone: bool) {
         // A shard that is not loaded does this when it is.
         let _ = self.step(broker, |loaded, context| {
             if some_are_gone {
                 loaded.shard.drop_deleted_topics(context);
             }
-            loaded.shard.topics_changed(context);
+            loaded.shard.topics_changed(created, context);
         });
     }
 

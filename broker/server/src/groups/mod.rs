@@ -60,8 +60,11 @@ pub(crate) async fn run(broker: Arc<Broker>) {
         let changed = image.changed_partitions(&previous);
         if has_new_layout(&image, &previous, &changed) {
             let some_are_gone = changed.iter().any(|id| image.topic(id.topic).is_none());
+            let created =
+                changed.iter().filter(|id| id.index == 0 && previous.topic(id.topic).is_none());
+            let created: Vec<_> = created.map(|id| id.topic).collect();
             for coordinator in broker.groups.all() {
-                coordinator.topics_changed(&broker, some_are_gone);
+                coordinator.topics_changed(&broker, &created, some_are_gone);
             }
         }
         previous = image;
