@@ -6,13 +6,14 @@ use klamm_client::Connection;
 use klamm_local_tests::{Cluster, eventually};
 use klamm_wire::batch::Compression;
 use klamm_wire::messages::{
-    alter_configs, api_versions, create_acls, create_partitions, create_topics, delete_acls,
-    delete_groups, delete_topics, describe_acls, describe_client_quotas, describe_cluster,
-    describe_configs, describe_groups, describe_log_dirs, describe_quorum,
-    describe_topic_partitions, describe_user_scram_credentials, elect_leaders, find_coordinator,
-    heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
-    list_groups, list_partition_reassignments, metadata, offset_delete, offset_for_leader_epoch,
-    sync_group, validate_settings,
+    alter_configs, api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
+    create_partitions, create_topics, delete_acls, delete_groups, delete_topics, describe_acls,
+    describe_client_quotas, describe_cluster, describe_configs, describe_groups, describe_lag,
+    describe_log_dirs, describe_quorum, describe_topic_partitions, describe_user_scram_credentials,
+    elect_leaders, find_coordinator, heartbeat, incremental_alter_configs, init_producer_id,
+    leave_group, list_config_resources, list_groups, list_partition_reassignments,
+    measure_partitions, metadata, offset_delete, offset_for_leader_epoch, sync_group,
+    validate_settings,
 };
 use klamm_wire::{ApiKey, ErrorCode, ProducerId, Request};
 
@@ -56,6 +57,7 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         tour.ask_for_what_is_absent().await;
         coordinator(&cluster, &tour.name).await;
         tour.be_a_member().await;
+        tour.be_a_consumer_that_lags(&partition).await;
         tour.keep_an_offset(&partition).await;
         tour.grow_and_delete_the_topic().await;
     }
@@ -315,6 +317,37 @@ impl Tour {
         let request = leave_group::LeaveGroupRequest { group_id, member_id, members: vec![leaver] };
         let left = self.ask(&request).await;
         assert!(left.error_code.is_ok() && left.members.iter().all(|it| it.error_code.is_ok()));
+    }
+
+    async fn be_a_consumer_that_lags(&mut self, partition: &Partition) {
+        let (group_id, topic_id) = (self.name.clone(), partition.topic_id);
+        let mut request = consumer_group_heartbeat::ConsumerGroupHeartbeatRequest {
+            group_id: group_id.clone(),
+            member_id: "tourist".into(),
+            rebalance_timeout_ms: 60_000,
+            subscribed_topic_names: Some(vec![partition.topic.clone()]),
+            topic_partitions: Some(Vec::new()),
+            ..Default::default()
+        };
+        let assigned = only(self.ask(&request).await.assignment.unwrap().topic_partitions);
+        assert_eq!((assigned.topic_id, assigned.partitions), (topic_id, vec![0]));
+        let describe = consumer_group_describe::ConsumerGroupDescribeRequest {
+            group_ids: vec![group_id.clone()],
+            include_authorized_operations: true,
+        };
+        assert_eq!(only(only(self.ask(&describe).await.groups).members).member_id, "tourist");
+
+        let probes = vec![measure_partitions::Probe { topic_id, ..Default::default() }];
+        let measure = measure_partitions::MeasurePartitionsRequest { probes };
+        let end_offset = only(self.ask(&measure).await.measurements).high_watermark;
+        assert!(end_offset > 0);
+        let lag =
+            describe_lag::DescribeLagRequest { group_id: Some(group_id), also_topics: Vec::new() };
+        let lag = only(only(only(self.ask(&lag).await.groups).topics).partitions);
+        assert_eq!((lag.end_offset, lag.owner.as_deref()), (end_offset, Some("tourist")));
+
+        request.member_epoch = consumer_group_heartbeat::member_epoch::LEAVE;
+        assert_eq!(self.ask(&request).await.error_code, ErrorCode::NONE);
     }
 
     async fn keep_an_offset(&mut self, partition: &Partition) {
