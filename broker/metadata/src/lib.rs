@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. A decision takes an [`Image`] and the time, and returns
 //! [`Record`]s; the image changes only by applying committed records.
 
+pub mod balance;
 mod controller;
 mod image;
 pub mod messages;
@@ -21,7 +22,7 @@ pub use controller::{
     Context, Controller, ControllerRequest, ControllerSettings, Decision, limits,
 };
 pub use image::{Broker, Image, Partition, Topic};
-pub use record::{Endpoint, FormatError, Record};
+pub use record::{Endpoint, FormatError, Reassignment, Rebalance, Record};
 pub use topic_name::OFFSETS_TOPIC;
 
 /// Settings by name, at one level: a topic, a broker, the cluster or a file.

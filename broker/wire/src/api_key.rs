@@ -132,4 +132,6 @@ api_keys! {
     VALIDATE_SETTINGS = 10040, "ValidateSettings";
     DESCRIBE_LAG = 10041, "DescribeLag";
     MEASURE_PARTITIONS = 10042, "MeasurePartitions";
+    ALTER_REBALANCE = 10043, "AlterRebalance";
+    DESCRIBE_REBALANCE = 10044, "DescribeRebalance";
 }

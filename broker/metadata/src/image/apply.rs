@@ -30,6 +30,15 @@ impl Image {
             Record::ProducerIds(record) => self.next_producer_id = record.next,
             Record::Recovery(record) => self.version = self.version.max(record.version),
             Record::Broker(record) => self.register(record),
+            Record::Unregister(record) => {
+                Arc::make_mut(&mut self.brokers).remove(&record.node);
+                Arc::make_mut(&mut self.draining).remove(&record.node);
+                Arc::make_mut(&mut self.retired).insert(record.node);
+            }
+            Record::Draining(record) => {
+                self.draining = Arc::new(record.nodes.iter().copied().collect())
+            }
+            Record::Rebalance(record) => self.rebalance = record.rebalance.clone().map(Arc::new),
             Record::BrokerStatus(record) => {
                 let broker = self.broker_mut(record.node)?;
                 broker.fenced = record.fenced;
@@ -80,6 +89,7 @@ impl Image {
             fenced_at: u64::try_from(record.epoch.0).unwrap_or(0),
             ..Broker::default()
         };
+        Arc::make_mut(&mut self.retired).remove(&broker.id);
         Arc::make_mut(&mut self.brokers).insert(broker.id, Arc::new(broker));
     }
 
@@ -119,6 +129,7 @@ impl Image {
             eligible: record.eligible.clone(),
             last_known: record.last_known.clone(),
             is_unled_since_recovery: record.is_unled_since_recovery,
+            reassignment: record.reassignment.clone().map(Box::new),
         };
         Some(())
     }

@@ -4,13 +4,13 @@ mod apply;
 mod model;
 mod snapshot;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use klamm_wire::{NodeId, PartitionId, TopicId};
 
 pub use self::model::{Broker, Partition, Topic};
-use crate::Overrides;
+use crate::{Overrides, Rebalance};
 
 pub(crate) const MIN_ISR: &str = "min.insync.replicas";
 
@@ -29,6 +29,9 @@ pub struct Image {
     cluster_overrides: Arc<Overrides>,
     broker_overrides: Arc<BTreeMap<NodeId, Overrides>>,
     group_overrides: Arc<BTreeMap<Arc<str>, Arc<Overrides>>>,
+    rebalance: Option<Arc<Rebalance>>,
+    draining: Arc<BTreeSet<NodeId>>,
+    retired: Arc<BTreeSet<NodeId>>,
 }
 
 impl Image {
@@ -49,6 +52,26 @@ impl Image {
     /// Every registered broker, fenced or not, by id.
     pub fn brokers(&self) -> impl ExactSizeIterator<Item = &Broker> + Clone {
         self.brokers.values().map(Arc::as_ref)
+    }
+
+    /// The brokers that are to be empty. They get no new replicas, and give up their votes.
+    pub fn draining(&self) -> &BTreeSet<NodeId> {
+        &self.draining
+    }
+
+    /// Whether it was unregistered, as opposed to never registered.
+    pub fn is_retired(&self, id: NodeId) -> bool {
+        self.retired.contains(&id)
+    }
+
+    /// `None` while the balancer has nothing to do.
+    pub fn rebalance(&self) -> Option<&Rebalance> {
+        self.rebalance.as_deref()
+    }
+
+    /// The bytes a second that the rebalance may copy into or out of any one broker.
+    pub fn rebalance_throttle(&self) -> Option<u64> {
+        self.rebalance()?.throttle.try_into().ok()
     }
 
     pub fn topic(&self, id: TopicId) -> Option<&Topic> {
@@ -98,17 +121,21 @@ impl Image {
         self.default_min_isr
     }
 
-    /// The ISR size below which the high watermark must stand still, capped at the replica count.
+    /// The ISR size below which the high watermark must stand still, capped at the replication
+    /// factor. Replicas that are being added do not count, or writes would wait for their copy.
     ///
     /// Elections are safe only if leaders and the controller agree on this, so both take it from
     /// here and from nowhere else.
     pub fn min_isr(&self, id: PartitionId) -> usize {
-        let Some(topic) = self.topic(id.topic) else { return 1 };
-        let replicas = topic.partition(id.index).map_or(1, |partition| partition.replicas.len());
+        self.min_isr_at(id.topic, self.partition(id).map_or(1, Partition::factor))
+    }
+
+    pub(crate) fn min_isr_at(&self, topic: TopicId, factor: usize) -> usize {
+        let Some(topic) = self.topic(topic) else { return 1 };
         let configured = min_isr_in(&topic.overrides)
             .or_else(|| min_isr_in(&self.cluster_overrides))
             .or(self.default_min_isr);
-        configured.and_then(|n| usize::try_from(n).ok()).unwrap_or(1).min(replicas).max(1)
+        configured.and_then(|n| usize::try_from(n).ok()).unwrap_or(1).min(factor).max(1)
     }
 
     pub(crate) fn next_producer_id(&self) -> i64 {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use klamm_wire::{BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 
 use crate::record::PartitionRecord;
-use crate::{Endpoint, Overrides, Record};
+use crate::{Endpoint, Overrides, Reassignment, Record};
 
 /// The latest registration of a node id.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Topic {
 /// `isr`, `eligible` and `last_known` are disjoint subsets of `replicas`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Partition {
-    /// In order of preference as leader.
+    /// In order of preference as leader. During a move: its targets, then the replicas that leave.
     pub replicas: Vec<NodeId>,
     /// Empty exactly when there is no leader.
     pub isr: Vec<NodeId>,
@@ -84,11 +84,37 @@ pub struct Partition {
     pub last_known: Vec<NodeId>,
     /// It has had no leader since the quorum was recovered.
     pub is_unled_since_recovery: bool,
+    pub reassignment: Option<Box<Reassignment>>,
 }
 
 impl Partition {
     pub fn preferred_leader(&self) -> Option<NodeId> {
         self.replicas.first().copied()
+    }
+
+    /// The replicas that it will have once no move is under way.
+    pub fn target(&self) -> &[NodeId] {
+        self.reassignment.as_ref().map_or(&self.replicas, |it| &it.to)
+    }
+
+    /// Its replication factor, which a move changes only when it ends.
+    pub fn factor(&self) -> usize {
+        self.reassignment.as_ref().map_or(self.replicas.len(), |it| it.from.len())
+    }
+
+    /// The replicas that a move is making, in sync already or not.
+    pub fn adding(&self) -> impl Iterator<Item = NodeId> {
+        let moves = self.reassignment.iter();
+        moves.flat_map(|it| it.to.iter().copied().filter(|node| !it.from.contains(node)))
+    }
+
+    pub fn removing(&self) -> impl Iterator<Item = NodeId> {
+        self.replicas.iter().copied().filter(|node| !self.target().contains(node))
+    }
+
+    /// Whether the rebalance is moving it.
+    pub fn is_managed(&self) -> bool {
+        self.reassignment.as_ref().is_some_and(|it| it.is_managed)
     }
 
     /// No replica is sure to hold every committed record, so the controller has to compare logs.
@@ -108,6 +134,7 @@ impl Partition {
             eligible: self.eligible,
             last_known: self.last_known,
             is_unled_since_recovery: self.is_unled_since_recovery,
+            reassignment: self.reassignment.map(|it| *it),
         })
     }
 }

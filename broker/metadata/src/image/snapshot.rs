@@ -6,8 +6,9 @@ use klamm_wire::Encoder;
 use super::{Broker, Image, Topic};
 use crate::record::{
     self, BrokerRecord, BrokerSettingRecord, BrokerStatusRecord, ClusterSettingRecord,
-    DefaultMinIsrRecord, FailedReplicasRecord, FeatureLevelRecord, GroupSettingRecord,
-    ProducerIdsRecord, TopicRecord, TopicSettingRecord,
+    DefaultMinIsrRecord, DrainingRecord, FailedReplicasRecord, FeatureLevelRecord,
+    GroupSettingRecord, ProducerIdsRecord, RebalanceRecord, TopicRecord, TopicSettingRecord,
+    UnregisterRecord,
 };
 use crate::{FormatError, Overrides, Record};
 
@@ -37,7 +38,10 @@ impl Image {
             FeatureLevelRecord { level: self.feature_level }.into(),
             DefaultMinIsrRecord { replicas: self.default_min_isr.unwrap_or(0) }.into(),
             ProducerIdsRecord { next: self.next_producer_id }.into(),
+            RebalanceRecord { rebalance: self.rebalance().cloned() }.into(),
+            DrainingRecord { nodes: self.draining.iter().copied().collect() }.into(),
         ];
+        records.extend(self.retired.iter().map(|&node| UnregisterRecord { node }.into()));
         for (name, value) in settings(&self.cluster_overrides) {
             records.push(ClusterSettingRecord { name, value }.into());
         }

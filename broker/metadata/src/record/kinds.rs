@@ -3,6 +3,8 @@
 //! These are stored. A field is never changed or removed: a new one comes with a new version of its
 //! record, which is written only from the feature level on at which every broker can read it.
 
+use std::collections::BTreeMap;
+
 use klamm_wire::{BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 
 klamm_wire::messages! {
@@ -76,6 +78,42 @@ klamm_wire::messages! {
         eligible: Vec<NodeId>,
         last_known: Vec<NodeId>,
         is_unled_since_recovery: bool,
+        reassignment: Option<Reassignment>,
+    }
+
+    /// A move that is under way.
+    #[derive(Eq)]
+    pub struct Reassignment {
+        /// The replicas before it, which a cancellation goes back to.
+        from: Vec<NodeId>,
+        to: Vec<NodeId>,
+        /// It is part of the rebalance, and under its throttle.
+        is_managed: bool,
+    }
+
+    /// Starts or changes the rebalance, or with none ends it.
+    pub struct RebalanceRecord [0..=0, flexible 0..] {
+        rebalance: Option<Rebalance>,
+    }
+
+    /// What the balancer has been asked to do.
+    #[derive(Eq)]
+    pub struct Rebalance {
+        evens_out: bool,
+        /// The replication factors to reach.
+        factors: BTreeMap<TopicId, i16>,
+        /// Bytes a second into or out of any one broker, or -1 for no limit.
+        throttle: i64,
+    }
+
+    /// Names all the brokers that are to be empty.
+    pub struct DrainingRecord [0..=0, flexible 0..] {
+        nodes: Vec<NodeId>,
+    }
+
+    /// Forgets a broker until it registers again.
+    pub struct UnregisterRecord [0..=0, flexible 0..] {
+        node: NodeId,
     }
 
     /// Sets a topic's override, or with no value removes it.

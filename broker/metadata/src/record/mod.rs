@@ -89,6 +89,9 @@ records! {
     11 => ClusterSetting(ClusterSettingRecord),
     12 => Recovery(RecoveryRecord),
     13 => GroupSetting(GroupSettingRecord),
+    14 => Rebalance(RebalanceRecord),
+    15 => Draining(DrainingRecord),
+    16 => Unregister(UnregisterRecord),
 }
 
 pub fn encode_batch(records: &[Record]) -> Result<Bytes, FormatError> {

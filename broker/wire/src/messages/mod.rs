@@ -5,6 +5,7 @@
 //! shows that. [`messages!`](crate::messages!) explains the notation.
 
 pub mod alter_configs;
+pub mod alter_partition_reassignments;
 pub mod api_versions;
 pub mod consumer_group_describe;
 pub mod consumer_group_heartbeat;
@@ -46,7 +47,9 @@ pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod rebalance;
 pub mod sync_group;
+pub mod unregister_broker;
 pub mod validate_settings;
 
 /// [`messages!`](crate::messages!), plus what the tests need to fill in every field.

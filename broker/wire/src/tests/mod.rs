@@ -37,6 +37,7 @@ macro_rules! with_kafka_apis {
     ($callback:ident) => {
         $callback! {
             alter_configs: AlterConfigsRequest, AlterConfigsResponse;
+            alter_partition_reassignments: AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse;
             api_versions: ApiVersionsRequest, ApiVersionsResponse;
             consumer_group_describe: ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse;
             consumer_group_heartbeat: ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse;
@@ -76,6 +77,7 @@ macro_rules! with_kafka_apis {
             offset_for_leader_epoch: OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse;
             produce: ProduceRequest, ProduceResponse;
             sync_group: SyncGroupRequest, SyncGroupResponse;
+            unregister_broker: UnregisterBrokerRequest, UnregisterBrokerResponse;
         }
     };
 }
@@ -89,6 +91,7 @@ macro_rules! test_every_message {
             consumer_protocol: ConsumerProtocolSubscription, ConsumerProtocolAssignment;
             describe_lag: DescribeLagRequest, DescribeLagResponse;
             measure_partitions: MeasurePartitionsRequest, MeasurePartitionsResponse;
+            rebalance: AlterRebalanceRequest, AlterRebalanceResponse, DescribeRebalanceRequest, DescribeRebalanceResponse;
             validate_settings: ValidateSettingsRequest, ValidateSettingsResponse;
         }
     };
