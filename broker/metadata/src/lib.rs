@@ -19,7 +19,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 pub use controller::{
-    Context, Controller, ControllerRequest, ControllerSettings, Decision, limits,
+    Context, Controller, ControllerRequest, ControllerSettings, Decision, Plan, Preview, Sizes,
+    Survey, limits,
 };
 pub use image::{Broker, Image, Partition, Topic};
 pub use record::{Endpoint, FormatError, Reassignment, Rebalance, Record};

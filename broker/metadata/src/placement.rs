@@ -11,7 +11,9 @@ use crate::Image;
 pub enum PlacementError {
     #[error("the replication factor must be at least 1")]
     NoReplicas,
-    #[error("only {0} broker(s) are registered; lower the replication factor or add brokers")]
+    #[error(
+        "only {0} broker(s) are registered and not draining; lower the replication factor or add brokers"
+    )]
     TooFewBrokers(usize),
     #[error("every broker is fenced or stopping; try again when one is running")]
     NoActiveBroker,
@@ -60,15 +62,15 @@ impl Placer {
         Self { brokers, rack_count: racks.len(), successions: BTreeMap::new() }
     }
 
-    /// Starts with the registered brokers and the partitions that they hold.
+    /// Starts with the brokers that are not draining, and the partitions that they are to hold.
     pub fn for_image(image: &Image) -> Self {
-        let mut placer = Self::new(image.brokers().map(|broker| Candidate {
+        let mut placer = Self::new(image.staying_brokers().map(|broker| Candidate {
             node: broker.id,
             rack: broker.rack.clone(),
             active: broker.is_active(),
         }));
         for (_, partition) in image.partitions() {
-            placer.count(&partition.replicas);
+            placer.count(partition.target());
         }
         placer
     }

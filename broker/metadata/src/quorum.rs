@@ -13,7 +13,7 @@ pub struct Member {
     pub node: NodeId,
     pub directory: DirectoryId,
     pub rack: Option<String>,
-    /// It has the controller role.
+    /// It has the controller role, and is neither draining nor unregistered.
     pub may_vote: bool,
     pub is_voter: bool,
     pub caught_up: bool,

@@ -38,6 +38,7 @@ pub fn first_batch(image: &Image) -> Result<Vec<Record>, Exhausted> {
             replicas: old.replicas.clone(),
             last_known: old.replicas.clone(),
             is_unled_since_recovery: true,
+            reassignment: old.reassignment.clone(),
             leader_epoch,
             partition_epoch: partition_epoch.ok_or(Exhausted("partition epoch"))?,
             ..Partition::default()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_metadata::Image;
-use klamm_metadata::settings::{GroupSettings, Layers};
+use klamm_metadata::settings::{GroupSettings, Layers, Setting};
 
 use crate::api::{FetchSessionRoom, ProducerIds};
 use crate::config::Config;
@@ -35,6 +35,13 @@ impl Broker {
     /// The newest metadata that this broker has.
     pub fn image(&self) -> Arc<Image> {
         self.quorum.image()
+    }
+
+    /// The value in force of a setting that is a replication factor.
+    pub fn factor_in(&self, setting: &Setting) -> i16 {
+        let image = self.image();
+        let layers = Layers::of_broker(&image, self.config.node_id, &self.config.file);
+        layers.integer(setting).and_then(|factor| factor.try_into().ok()).unwrap_or(1)
     }
 
     pub fn group_settings(&self, image: &Image, group: &str) -> GroupSettings {

@@ -75,7 +75,8 @@ fn grow(
         );
         return Err(Refusal::new(ErrorCode::INVALID_PARTITIONS, message));
     }
-    let factor = topic.partitions.first().map_or(0, |partition| partition.replicas.len());
+    let factor =
+        topic.partitions.first().map_or(0, |partition| image.wanted_factor(topic.id, partition));
     let assignment = match &wanted.assignments {
         None => assigner.place(added, factor, &topic.partitions)?,
         Some(given) if given.len() == added => {

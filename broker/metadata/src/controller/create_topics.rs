@@ -161,7 +161,8 @@ impl<'a> Creator<'a> {
         let refuse = |code, what| {
             Refusal::new(code, format!("The {what} must be at least 1, or -1 for the default."))
         };
-        let factor = count_or_default(wanted.replication_factor.into(), self.policy.default_factor)
+        let default_factor = self.policy.default_factor(self.draft.image());
+        let factor = count_or_default(wanted.replication_factor.into(), default_factor)
             .ok_or_else(|| refuse(ErrorCode::INVALID_REPLICATION_FACTOR, "replication factor"))?;
         let count = count_or_default(wanted.num_partitions, self.policy.default_partitions)
             .ok_or_else(|| refuse(ErrorCode::INVALID_PARTITIONS, "number of partitions"))?;

@@ -16,3 +16,8 @@ pub const MAX_ELECTIONS_PER_TICK: usize = 1_000;
 pub const MAX_CONFIGURED_GROUPS: usize = 10_000;
 /// The id of such a group, which each of its records repeats.
 pub const MAX_CONFIGURED_GROUP_ID_BYTES: usize = 1024;
+/// Replicas that a rebalance copies to one broker at a time, and from one. Few, so that each copy
+/// has enough of the throttle to outrun its partition's writes.
+pub const MAX_COPIES_PER_BROKER: usize = 4;
+/// Moves that one tick starts. Those that only reorder or drop replicas end at once.
+pub const MAX_MOVES_PER_TICK: usize = 1_000;

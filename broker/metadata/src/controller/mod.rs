@@ -4,7 +4,9 @@
 //! from, and only then replies. It may throw a decision away and ask again, so deciding changes the
 //! controller only in ways that can be repeated.
 
+mod agenda;
 mod alter_isr;
+mod alter_rebalance;
 mod alter_settings;
 mod create_partitions;
 mod create_topics;
@@ -18,18 +20,26 @@ mod new_partitions;
 mod partition_change;
 mod policy;
 mod producer_ids;
+mod progress;
+mod reassign;
 mod refusal;
 mod registration;
 mod sessions;
+mod survey;
 mod tick;
+mod unregister;
 
 use std::time::Duration;
 
 use klamm_wire::{BrokerEpoch, NodeId, Request};
 
+use self::agenda::Agenda;
+pub use self::alter_rebalance::Preview;
 use self::log_ends::LogEnds;
 use self::policy::Policy;
+use self::progress::Meter;
 use self::sessions::Sessions;
+pub use self::survey::{Plan, Sizes, Survey};
 use self::tick::LeaderCheck;
 use crate::{Broker, Image, Overrides, Record};
 
@@ -50,6 +60,9 @@ pub struct Controller {
     sessions: Sessions,
     log_ends: LogEnds,
     leader_check: LeaderCheck,
+    /// `None` until the rebalance that runs has been planned.
+    agenda: Option<Agenda>,
+    meter: Meter,
 }
 
 impl Controller {
@@ -64,6 +77,8 @@ impl Controller {
             sessions,
             log_ends: LogEnds::default(),
             leader_check: LeaderCheck::new(now),
+            agenda: None,
+            meter: Meter::default(),
         }
     }
 

@@ -20,7 +20,7 @@ pub(super) struct Assigner<'a> {
 
 impl<'a> Assigner<'a> {
     pub fn new(image: &'a Image) -> Self {
-        let replicas_in_cluster = image.partitions().map(|(_, p)| p.replicas.len()).sum();
+        let replicas_in_cluster = replicas_in_cluster(image);
         Self { image, placer: Placer::for_image(image), replicas_in_cluster }
     }
 
@@ -32,7 +32,7 @@ impl<'a> Assigner<'a> {
     ) -> Result<Assignment, Refusal> {
         // A factor above the broker count has a better error of its own.
         let replicas = count.saturating_mul(factor.min(self.image.brokers().len()));
-        self.check_room(replicas)?;
+        check_room(self.replicas_in_cluster, replicas)?;
         let leaders: Vec<_> = existing.iter().filter_map(Partition::preferred_leader).collect();
         let assignment = self.placer.place(count, factor, &leaders).map_err(|error| {
             let message = format!("Cannot keep {factor} replica(s) of each partition: {error}.");
@@ -55,7 +55,7 @@ impl<'a> Assigner<'a> {
                 Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message)
             })?;
         }
-        self.check_room(assignment.len() * factor)?;
+        check_room(self.replicas_in_cluster, assignment.len() * factor)?;
         self.replicas_in_cluster += assignment.len() * factor;
         for replicas in &assignment {
             self.placer.count(replicas);
@@ -64,14 +64,8 @@ impl<'a> Assigner<'a> {
     }
 
     fn check_replicas(&self, replicas: &[NodeId], factor: usize) -> Result<(), String> {
-        if replicas.is_empty() {
-            Err("names no broker".to_owned())
-        } else if let Some(node) = replicas.iter().find(|node| self.image.broker(**node).is_none())
-        {
-            Err(format!("names broker {node}, which is not registered"))
-        } else if let Some(node) = repeated(replicas).first() {
-            Err(format!("names broker {node} more than once"))
-        } else if replicas.len() != factor {
+        check_brokers(self.image, replicas, &[])?;
+        if replicas.len() != factor {
             Err(format!(
                 "has {} replica(s), but the other partitions have {factor}",
                 replicas.len()
@@ -82,18 +76,41 @@ impl<'a> Assigner<'a> {
             Ok(())
         }
     }
+}
 
-    fn check_room(&self, replicas: usize) -> Result<(), Refusal> {
-        if self.replicas_in_cluster.saturating_add(replicas) <= MAX_REPLICAS_IN_CLUSTER {
-            return Ok(());
-        }
-        let message = format!(
-            "A cluster holds at most {MAX_REPLICAS_IN_CLUSTER} replicas. This one has {}, and has \
-             no room for {replicas} more. Delete topics, or ask for fewer partitions.",
-            self.replicas_in_cluster
-        );
-        Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message))
+/// Checks a list of replicas that a client gives. Only those that are `kept` may be draining.
+pub(super) fn check_brokers(
+    image: &Image,
+    replicas: &[NodeId],
+    kept: &[NodeId],
+) -> Result<(), String> {
+    let is_barred = |node: &&NodeId| image.draining().contains(node) && !kept.contains(node);
+    if replicas.is_empty() {
+        Err("names no broker".to_owned())
+    } else if let Some(node) = replicas.iter().find(|node| image.broker(**node).is_none()) {
+        Err(format!("names broker {node}, which is not registered"))
+    } else if let Some(node) = repeated(replicas).first() {
+        Err(format!("names broker {node} more than once"))
+    } else if let Some(node) = replicas.iter().find(is_barred) {
+        Err(format!("names broker {node}, which is draining"))
+    } else {
+        Ok(())
     }
+}
+
+pub(super) fn replicas_in_cluster(image: &Image) -> usize {
+    image.partitions().map(|(_, partition)| partition.replicas.len()).sum()
+}
+
+pub(super) fn check_room(in_cluster: usize, more: usize) -> Result<(), Refusal> {
+    if in_cluster.saturating_add(more) <= MAX_REPLICAS_IN_CLUSTER {
+        return Ok(());
+    }
+    let message = format!(
+        "A cluster holds at most {MAX_REPLICAS_IN_CLUSTER} replicas. This one has {in_cluster}, and \
+         has no room for {more} more. Delete topics, or ask for fewer partitions."
+    );
+    Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message))
 }
 
 /// Appends partitions to a topic. Each starts with its active replicas in sync.

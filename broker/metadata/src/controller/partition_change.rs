@@ -1,8 +1,8 @@
-//! Every decision about a partition's leader and ISR.
+//! Every decision about a partition's replicas, leader and ISR.
 
 use klamm_wire::{LeaderEpoch, NodeId, PartitionId};
 
-use crate::{Image, Partition};
+use crate::{Image, Partition, Reassignment};
 
 /// Who should lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub(super) struct PartitionChange<'a> {
     id: PartitionId,
     before: &'a Partition,
     isr: &'a [NodeId],
+    target: Option<(&'a [NodeId], bool)>,
     election: Election,
     doubted: Option<NodeId>,
     wiped: bool,
@@ -38,6 +39,7 @@ impl<'a> PartitionChange<'a> {
             id,
             before,
             isr: &before.isr,
+            target: None,
             election: Election::Safe,
             doubted: None,
             wiped: false,
@@ -52,6 +54,11 @@ impl<'a> PartitionChange<'a> {
 
     pub fn isr(self, isr: &'a [NodeId]) -> Self {
         Self { isr, ..self }
+    }
+
+    /// Starts a move, or gives the one that is under way another goal.
+    pub fn move_to(self, replicas: &'a [NodeId], is_managed: bool) -> Self {
+        Self { target: Some((replicas, is_managed)), ..self }
     }
 
     /// This replica may have lost the end of its log.
@@ -75,13 +82,19 @@ impl<'a> PartitionChange<'a> {
     }
 
     /// Returns the new state, or `None` if it is the old one.
-    pub fn build(self) -> Option<Partition> {
+    pub fn build(mut self) -> Option<Partition> {
         let mut next = self.before.clone();
         next.isr = self.isr.iter().copied().filter(|node| self.can_serve(*node)).collect();
         self.track_departures(&mut next);
         self.elect(&mut next);
+        self.begin_move(&mut next);
+        if let Some(done) = self.finish_move(&mut next) {
+            // The balancer counts on the leaders that it has chosen.
+            self.election = if done.is_managed { Election::Preferred } else { Election::Safe };
+            self.elect(&mut next);
+        }
         next.is_unled_since_recovery &= next.leader.is_none();
-        if next.isr.len() >= self.image.min_isr(self.id) {
+        if next.isr.len() >= self.image.min_isr_at(self.id.topic, next.factor()) {
             // The high watermark may move again, and leave those outside the ISR behind.
             next.eligible.clear();
             next.last_known.clear();
@@ -89,11 +102,51 @@ impl<'a> PartitionChange<'a> {
         if next == *self.before && !self.always_bump {
             return None;
         }
-        if next.leader != self.before.leader || self.new_leader_epoch {
+        // A replica that is removed loses its log, so nothing that it has said may count again.
+        let has_lost_a_replica = self.before.replicas.iter().any(|it| !next.replicas.contains(it));
+        if next.leader != self.before.leader || self.new_leader_epoch || has_lost_a_replica {
             next.leader_epoch = LeaderEpoch(next.leader_epoch.0.saturating_add(1));
         }
         next.partition_epoch = next.partition_epoch.saturating_add(1);
         Some(next)
+    }
+
+    fn begin_move(&self, next: &mut Partition) {
+        if let Some((to, is_managed)) = self.target {
+            let from = next.reassignment.take().map_or_else(|| next.replicas.clone(), |it| it.from);
+            let leaving = next.replicas.iter().filter(|node| !to.contains(node));
+            next.replicas = to.iter().chain(leaving).copied().collect();
+            next.reassignment = Some(Box::new(Reassignment { from, to: to.to_vec(), is_managed }));
+        }
+        if let Some(moving) = &next.reassignment {
+            // What was being copied for an earlier goal goes at once, unless it is complete.
+            let is_needed = |node: &NodeId| {
+                moving.from.contains(node) || moving.to.contains(node) || next.counts_on(*node)
+            };
+            next.replicas = next.replicas.iter().copied().filter(is_needed).collect();
+        }
+    }
+
+    /// A move ends once its new replicas are in sync, and the old ones can be done without.
+    fn finish_move(&self, next: &mut Partition) -> Option<Box<Reassignment>> {
+        let moving = next.reassignment.as_ref()?;
+        let in_sync = moving.to.iter().filter(|node| next.isr.contains(node)).count();
+        let needed = if moving.to.len() < moving.from.len() {
+            moving.to.len()
+        } else if next.removing().any(|node| next.counts_on(node)) {
+            self.image.min_isr_at(self.id.topic, moving.to.len())
+        } else {
+            0
+        };
+        if in_sync < needed || next.adding().any(|node| !next.isr.contains(&node)) {
+            return None;
+        }
+        let done = next.reassignment.take()?;
+        for nodes in [&mut next.isr, &mut next.eligible, &mut next.last_known] {
+            nodes.retain(|node| done.to.contains(node));
+        }
+        next.replicas.clone_from(&done.to);
+        Some(done)
     }
 
     fn track_departures(&self, next: &mut Partition) {

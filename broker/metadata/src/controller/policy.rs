@@ -12,7 +12,6 @@ use crate::{Image, Overrides};
 #[derive(Debug)]
 pub(super) struct Policy {
     pub default_partitions: usize,
-    pub default_factor: usize,
     pub default_min_isr: Option<i32>,
     pub may_delete_topics: bool,
     pub rebalance_leaders: bool,
@@ -27,7 +26,6 @@ impl Policy {
         let count = |setting| usize::try_from(number(setting)).unwrap_or(usize::MAX);
         Self {
             default_partitions: count(&broker::NUM_PARTITIONS),
-            default_factor: count(&broker::DEFAULT_REPLICATION_FACTOR),
             default_min_isr: min_isr_in(&file),
             may_delete_topics: layers.boolean(&broker::DELETE_TOPIC_ENABLE),
             rebalance_leaders: layers.boolean(&broker::AUTO_LEADER_REBALANCE_ENABLE),
@@ -45,6 +43,11 @@ impl Policy {
 
     pub fn cluster_layers<'a>(&'a self, image: &'a Image) -> Layers<'a> {
         Layers { cluster: image.cluster_overrides(), ..Layers::of_file(&self.file) }
+    }
+
+    pub fn default_factor(&self, image: &Image) -> usize {
+        let factor = self.cluster_layers(image).integer(&broker::DEFAULT_REPLICATION_FACTOR);
+        factor.and_then(|factor| factor.try_into().ok()).unwrap_or(1)
     }
 
     /// How far to go to find a leader for a partition.

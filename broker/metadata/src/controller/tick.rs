@@ -1,4 +1,5 @@
-//! What the controller does unasked: it fences silent brokers and moves leaders back.
+//! What the controller does unasked: it fences silent brokers, moves leaders back, and carries the
+//! rebalance on.
 
 use std::time::Duration;
 
@@ -37,6 +38,9 @@ impl Controller {
         }
         if draft.is_empty() {
             self.check_leaders(&mut draft, image, now);
+        }
+        if draft.is_empty() {
+            self.advance_rebalance(&mut draft, image);
         }
         draft.into_records()
     }

@@ -59,6 +59,17 @@ impl Image {
         &self.draining
     }
 
+    /// The registered brokers that are not draining.
+    pub fn staying_brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.brokers().filter(|broker| !self.draining.contains(&broker.id))
+    }
+
+    /// The replication factor that a rebalance is to give the partition, or else leave it with.
+    pub fn wanted_factor(&self, topic: TopicId, partition: &Partition) -> usize {
+        let wanted = self.rebalance().and_then(|it| it.factors.get(&topic));
+        wanted.and_then(|&it| it.try_into().ok()).unwrap_or(partition.target().len())
+    }
+
     /// Whether it was unregistered, as opposed to never registered.
     pub fn is_retired(&self, id: NodeId) -> bool {
         self.retired.contains(&id)
@@ -94,6 +105,11 @@ impl Image {
     /// Every partition, by id.
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
         self.topics.values().flat_map(|topic| topic.indexed())
+    }
+
+    /// The partitions that are being moved, by id.
+    pub fn moving(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
+        self.partitions().filter(|(_, partition)| partition.reassignment.is_some())
     }
 
     /// The dynamic defaults of all brokers.

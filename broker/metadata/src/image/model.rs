@@ -73,7 +73,8 @@ pub struct Partition {
     /// Empty exactly when there is no leader.
     pub isr: Vec<NodeId>,
     pub leader: Option<NodeId>,
-    /// Rises whenever `leader` changes, to or from none as well, and when a replica is repaired.
+    /// Rises whenever `leader` changes, to or from none as well, and when a replica is repaired or
+    /// removed.
     pub leader_epoch: LeaderEpoch,
     /// Rises with every change, a change of min ISR included.
     pub partition_epoch: i32,
@@ -110,6 +111,11 @@ impl Partition {
 
     pub fn removing(&self) -> impl Iterator<Item = NodeId> {
         self.replicas.iter().copied().filter(|node| !self.target().contains(node))
+    }
+
+    /// Whether an election may turn to this replica for the committed records.
+    pub(crate) fn counts_on(&self, node: NodeId) -> bool {
+        [&self.isr, &self.eligible, &self.last_known].iter().any(|nodes| nodes.contains(&node))
     }
 
     /// Whether the rebalance is moving it.

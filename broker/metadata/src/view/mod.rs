@@ -3,6 +3,7 @@
 mod cluster;
 mod config_resources;
 mod metadata;
+mod reassignments;
 mod topic_partitions;
 
 use klamm_wire::{ErrorCode, NodeId, PartitionId};
@@ -10,6 +11,7 @@ use klamm_wire::{ErrorCode, NodeId, PartitionId};
 pub use self::cluster::describe_cluster;
 pub use self::config_resources::list_config_resources;
 pub use self::metadata::metadata;
+pub use self::reassignments::list_reassignments;
 pub use self::topic_partitions::describe_topic_partitions;
 use crate::{Broker, Endpoint, Image, Partition, topic_name};
 

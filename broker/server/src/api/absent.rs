@@ -1,4 +1,4 @@
-//! Questions about what no Klamm cluster has: ACLs, SCRAM users, quotas and moving replicas.
+//! Questions about what no Klamm cluster has: ACLs, SCRAM users and quotas.
 //!
 //! Kafka's tools ask them in passing, and get the answers of a Kafka that has none of these.
 
@@ -17,7 +17,6 @@ use klamm_wire::messages::describe_user_scram_credentials::{
     DescribeUserScramCredentialsRequest, DescribeUserScramCredentialsResponse,
     DescribeUserScramCredentialsResult,
 };
-use klamm_wire::messages::list_partition_reassignments::ListPartitionReassignmentsResponse;
 
 const NO_AUTHORIZER: &str = "No authorizer is configured: ACLs are not built yet.";
 const NO_SUCH_USER: &str = "This user has no credential: SASL is not built yet.";
@@ -78,8 +77,4 @@ pub(super) fn describe_quotas(
         entries: None,
         ..Default::default()
     }
-}
-
-pub(super) fn list_reassignments() -> ListPartitionReassignmentsResponse {
-    ListPartitionReassignmentsResponse { error_message: None, ..Default::default() }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use klamm_metadata::settings::{Operation, shortfall};
 use klamm_wire::messages::validate_settings::resource_type::TOPIC;
 use klamm_wire::messages::{
-    alter_configs, create_partitions, create_topics, delete_topics, describe_quorum, elect_leaders,
-    incremental_alter_configs,
+    alter_configs, alter_partition_reassignments, create_partitions, create_topics, delete_topics,
+    describe_quorum, elect_leaders, incremental_alter_configs, rebalance, unregister_broker,
 };
 use klamm_wire::{ErrorCode, Request};
 use tokio::time::timeout;
@@ -186,8 +186,29 @@ impl Forwarded for elect_leaders::ElectLeadersRequest {
     }
 }
 
-impl Forwarded for describe_quorum::DescribeQuorumRequest {
+impl Forwarded for alter_partition_reassignments::AlterPartitionReassignmentsRequest {
+    fn timeout_ms(&self) -> i32 {
+        self.timeout_ms
+    }
+
     fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
         Self::Response { error_code, error_message, ..Default::default() }
     }
 }
+
+macro_rules! forwarded_with_one_error {
+    ($($request:ty),*) => {$(
+        impl Forwarded for $request {
+            fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
+                Self::Response { error_code, error_message, ..Default::default() }
+            }
+        }
+    )*};
+}
+
+forwarded_with_one_error!(
+    describe_quorum::DescribeQuorumRequest,
+    rebalance::AlterRebalanceRequest,
+    rebalance::DescribeRebalanceRequest,
+    unregister_broker::UnregisterBrokerRequest
+);

@@ -105,12 +105,12 @@ pub(super) async fn metadata(
 
 fn default_topic(broker: &Broker, name: &str) -> CreatableTopic {
     if name == OFFSETS_TOPIC {
-        return groups::offsets_topic(&broker.config);
+        return groups::offsets_topic(broker);
     }
     CreatableTopic {
         name: name.to_owned(),
         num_partitions: broker.config.topics.default_partitions,
-        replication_factor: broker.config.topics.default_replication_factor,
+        replication_factor: broker.factor_in(&settings::broker::DEFAULT_REPLICATION_FACTOR),
         ..CreatableTopic::default()
     }
 }

@@ -42,6 +42,7 @@ pub(super) async fn describe(
         topics,
         total_bytes: space.map_or(-1, |it| signed(it.total_bytes)),
         usable_bytes: space.map_or(-1, |it| signed(it.free_bytes)),
+        is_cordoned: image.draining().contains(&broker.config.node_id),
         ..Default::default()
     };
     DescribeLogDirsResponse { results: vec![result], ..Default::default() }

@@ -7,15 +7,16 @@ use bytes::Bytes;
 use klamm_metadata::view;
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::{
-    alter_configs, api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
-    create_partitions, create_topics, delete_acls, delete_groups, delete_records, delete_topics,
-    describe_acls, describe_client_quotas, describe_cluster, describe_configs, describe_groups,
-    describe_lag, describe_log_dirs, describe_producers, describe_quorum,
-    describe_topic_partitions, describe_user_scram_credentials, elect_leaders, fetch,
-    find_coordinator, heartbeat, incremental_alter_configs, init_producer_id, join_group,
-    leave_group, list_config_resources, list_groups, list_offsets, list_partition_reassignments,
-    measure_partitions, metadata, offset_commit, offset_delete, offset_fetch,
-    offset_for_leader_epoch, produce, sync_group, validate_settings,
+    alter_configs, alter_partition_reassignments, api_versions, consumer_group_describe,
+    consumer_group_heartbeat, create_acls, create_partitions, create_topics, delete_acls,
+    delete_groups, delete_records, delete_topics, describe_acls, describe_client_quotas,
+    describe_cluster, describe_configs, describe_groups, describe_lag, describe_log_dirs,
+    describe_producers, describe_quorum, describe_topic_partitions,
+    describe_user_scram_credentials, elect_leaders, fetch, find_coordinator, heartbeat,
+    incremental_alter_configs, init_producer_id, join_group, leave_group, list_config_resources,
+    list_groups, list_offsets, list_partition_reassignments, measure_partitions, metadata,
+    offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, produce, rebalance,
+    sync_group, unregister_broker, validate_settings,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
@@ -121,8 +122,19 @@ static APIS: &[Api] = &[
     api!(
         Clients,
         list_partition_reassignments::ListPartitionReassignmentsRequest,
-        |_broker, context, _request| absent::list_reassignments()
+        |broker, context, request| klamm_metadata::view::list_reassignments(
+            &broker.image(),
+            &request
+        )
     ),
+    api!(
+        Clients,
+        alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+        admin::forward
+    ),
+    api!(Clients, unregister_broker::UnregisterBrokerRequest, admin::forward),
+    api!(Clients, rebalance::AlterRebalanceRequest, admin::forward),
+    api!(Clients, rebalance::DescribeRebalanceRequest, admin::forward),
     api!(Clients, offset_delete::OffsetDeleteRequest, groups::offset_delete),
     api!(
         Clients,

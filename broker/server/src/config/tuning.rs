@@ -63,7 +63,6 @@ impl Replication {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topics {
     pub default_partitions: i32,
-    pub default_replication_factor: i16,
     pub auto_create: bool,
     pub may_delete: bool,
 }
@@ -72,7 +71,6 @@ impl Topics {
     pub(super) fn read(layers: &Layers) -> Self {
         Self {
             default_partitions: number(layers, &broker::NUM_PARTITIONS),
-            default_replication_factor: number(layers, &broker::DEFAULT_REPLICATION_FACTOR),
             auto_create: layers.boolean(&broker::AUTO_CREATE_TOPICS_ENABLE),
             may_delete: layers.boolean(&broker::DELETE_TOPIC_ENABLE),
         }
@@ -99,7 +97,6 @@ impl Logs {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Groups {
     pub offsets_topic_partitions: i32,
-    pub offsets_topic_replication_factor: i16,
     pub offsets_topic_segment_bytes: u64,
     pub commit_timeout: Duration,
     pub offsets_retention: Duration,
@@ -115,12 +112,10 @@ pub struct Groups {
 
 impl Groups {
     pub(super) fn read(layers: &Layers) -> Self {
-        let factor = &broker::OFFSETS_TOPIC_REPLICATION_FACTOR;
         let check_interval = &broker::OFFSETS_RETENTION_CHECK_INTERVAL_MS;
         let retention_minutes: u64 = number(layers, &broker::OFFSETS_RETENTION_MINUTES);
         Self {
             offsets_topic_partitions: number(layers, &broker::OFFSETS_TOPIC_NUM_PARTITIONS),
-            offsets_topic_replication_factor: number(layers, factor),
             offsets_topic_segment_bytes: number(layers, &broker::OFFSETS_TOPIC_SEGMENT_BYTES),
             commit_timeout: millis(layers, &broker::OFFSETS_COMMIT_TIMEOUT_MS),
             offsets_retention: Duration::from_secs(retention_minutes * 60),

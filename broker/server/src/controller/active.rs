@@ -25,6 +25,9 @@ pub(crate) struct ActiveController {
     pub(super) env: Env,
     pub(super) quorum: Arc<Quorum>,
     pub(super) probes: Probes,
+    pub(super) inter_broker_listener: String,
+    /// A preview holds a copy of every partition's replicas and size.
+    pub(super) preview_turn: tokio::sync::Mutex<()>,
     settings: ControllerSettings,
     /// `None` while another node is the controller, or none is.
     soft_state: Mutex<Option<(Controller, StdRng)>>,
@@ -39,6 +42,8 @@ impl ActiveController {
             env: env.clone(),
             quorum,
             probes: Probes::new(config.quorum.heartbeat_interval),
+            inter_broker_listener: config.inter_broker_listener.clone(),
+            preview_turn: tokio::sync::Mutex::default(),
             settings: ControllerSettings {
                 session_timeout: config.quorum.session_timeout,
                 file: config.file.clone(),
@@ -73,6 +78,8 @@ impl ActiveController {
                 () = self.until_lost(term) => {}
                 () = self.keep_ticking() => {}
                 () = self.keep_probing() => {}
+                () = self.keep_planning() => {}
+                () = self.keep_measuring() => {}
                 () = self.quorum.maintain_membership() => {}
             }
             self.is_active.send_replace(false);
@@ -172,12 +179,23 @@ impl ActiveController {
             _ = is_active.wait_for(|is_active| !is_active) => return Err(CommitError::NotLeader),
             committed = self.quorum.commit(based_on, records) => committed?,
         }
-        log_broker_changes(&before, &self.quorum.image());
+        log_changes(&before, &self.quorum.image());
         Ok(())
     }
 }
 
-fn log_broker_changes(before: &Image, after: &Image) {
+fn log_changes(before: &Image, after: &Image) {
+    match (before.rebalance(), after.rebalance()) {
+        (None, Some(_)) => info!("a rebalance has started"),
+        (Some(_), None) => info!("the rebalance has ended"),
+        _ => {}
+    }
+    for node in after.draining().difference(before.draining()) {
+        info!("broker {node} is draining");
+    }
+    for broker in before.brokers().filter(|broker| after.broker(broker.id).is_none()) {
+        info!("broker {} has been unregistered", broker.id);
+    }
     for broker in after.brokers() {
         match before.broker(broker.id).filter(|old| old.epoch == broker.epoch) {
             None => info!("broker {} has registered", broker.id),

@@ -9,12 +9,15 @@ use klamm_metadata::messages::{
     AllocateProducerIdsRequest, AlterIsrRequest, BrokerHeartbeatRequest, RegisterBrokerRequest,
 };
 use klamm_wire::messages::alter_configs::AlterConfigsRequest;
+use klamm_wire::messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest;
 use klamm_wire::messages::create_partitions::CreatePartitionsRequest;
 use klamm_wire::messages::create_topics::CreateTopicsRequest;
 use klamm_wire::messages::delete_topics::DeleteTopicsRequest;
 use klamm_wire::messages::describe_quorum::DescribeQuorumRequest;
 use klamm_wire::messages::elect_leaders::ElectLeadersRequest;
 use klamm_wire::messages::incremental_alter_configs::IncrementalAlterConfigsRequest;
+use klamm_wire::messages::rebalance::{AlterRebalanceRequest, DescribeRebalanceRequest};
+use klamm_wire::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_wire::{ApiKey, ErrorCode, Message, NodeId, Request};
 
 use super::ActiveController;
@@ -73,6 +76,17 @@ impl ActiveController {
                 self.decide_on::<IncrementalAlterConfigsRequest>(envelope).await
             }
             ElectLeadersRequest::KEY => self.decide_on::<ElectLeadersRequest>(envelope).await,
+            AlterPartitionReassignmentsRequest::KEY => {
+                self.decide_on::<AlterPartitionReassignmentsRequest>(envelope).await
+            }
+            UnregisterBrokerRequest::KEY => {
+                self.decide_on::<UnregisterBrokerRequest>(envelope).await
+            }
+            AlterRebalanceRequest::KEY => answer(envelope, |it| self.alter_rebalance(it)).await,
+            DescribeRebalanceRequest::KEY => {
+                answer(envelope, async |_: DescribeRebalanceRequest| self.describe_rebalance())
+                    .await
+            }
             JoinRequest::KEY => {
                 answer(envelope, async |it: JoinRequest| Ok(self.quorum.handle_join(it).await))
                     .await

@@ -1,6 +1,7 @@
 //! The controller's shell, and the way to it from any broker.
 
 mod active;
+mod balancing;
 mod client;
 mod envelope;
 mod probes;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::settings::broker::OFFSETS_TOPIC_REPLICATION_FACTOR;
 use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_wire::messages::create_topics::{
     CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
@@ -18,7 +19,6 @@ use tracing::warn;
 use super::partition_of;
 use crate::api::RequestContext;
 use crate::broker::Broker;
-use crate::config::Config;
 
 const GROUP_KEY: i8 = 0;
 const TRANSACTION_KEY: i8 = 1;
@@ -36,7 +36,8 @@ type Refusal = (ErrorCode, String);
 #[derive(Default)]
 pub(super) struct Creation(Mutex<Option<(Instant, String)>>);
 
-pub(crate) fn offsets_topic(config: &Config) -> CreatableTopic {
+pub(crate) fn offsets_topic(broker: &Broker) -> CreatableTopic {
+    let config = &broker.config;
     let setting = |name: &str, value: String| CreatableTopicConfig {
         name: name.to_owned(),
         value: Some(value),
@@ -44,7 +45,7 @@ pub(crate) fn offsets_topic(config: &Config) -> CreatableTopic {
     CreatableTopic {
         name: OFFSETS_TOPIC.to_owned(),
         num_partitions: config.groups.offsets_topic_partitions,
-        replication_factor: config.groups.offsets_topic_replication_factor,
+        replication_factor: broker.factor_in(&OFFSETS_TOPIC_REPLICATION_FACTOR),
         assignments: Vec::new(),
         configs: vec![
             setting("cleanup.policy", "compact".to_owned()),
@@ -142,8 +143,7 @@ async fn ensure_topic(broker: &Broker) -> Result<(), String> {
 
 async fn create_topic(broker: &Broker) -> Result<(), String> {
     let cannot = |why: &dyn std::fmt::Display| format!("{OFFSETS_TOPIC} cannot be created: {why}");
-    let request =
-        CreateTopicsRequest { topics: vec![offsets_topic(&broker.config)], ..Default::default() };
+    let request = CreateTopicsRequest { topics: vec![offsets_topic(broker)], ..Default::default() };
     let response = broker
         .controller
         .call_within(&request, CREATION_TIMEOUT)

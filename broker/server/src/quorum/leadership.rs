@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use klamm_metadata::quorum::Member;
 use klamm_metadata::{FormatError, Record, record};
 use klamm_wire::NodeId;
 use openraft::async_runtime::WatchReceiver;
@@ -102,12 +103,17 @@ impl Quorum {
     /// Stands for no more elections and, if this node leads, hands over to a voter that stays.
     pub async fn resign(&self) {
         self.raft.runtime_config().elect(false);
+        self.hand_over_lead(|_| true).await;
+    }
+
+    /// If this node leads, hands over to a running voter that `suits`, and waits until it follows.
+    pub(super) async fn hand_over_lead(&self, suits: impl Fn(&Member) -> bool) {
         let (metrics, image) = (self.metrics(), self.image());
         if metrics.state != ServerState::Leader {
             return;
         }
         let me = self.peers.me.node;
-        let successor = self.members(&metrics).into_iter().find(|member| {
+        let successor = self.members(&metrics).into_iter().filter(suits).find(|member| {
             let stays = image.broker(member.node).is_some_and(|broker| broker.is_active());
             member.node != me && member.is_voter && member.caught_up && member.reachable && stays
         });

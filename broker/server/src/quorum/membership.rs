@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use klamm_metadata::quorum::{Member, next_change};
-use klamm_wire::ErrorCode;
+use klamm_wire::{ErrorCode, NodeId};
 use openraft::{ChangeMembers, Instant, RaftMetrics};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info};
@@ -48,6 +48,10 @@ impl Quorum {
     pub async fn maintain_membership(&self) {
         loop {
             sleep(REVIEW_EVERY).await;
+            // A leader cannot vote itself out.
+            if self.image().draining().contains(&self.peers.me.node) {
+                let _ = timeout(CHANGE_TIMEOUT, self.hand_over_lead(|it| it.may_vote)).await;
+            }
             match self.wanted_change() {
                 Some(ChangeMembers::ReplaceAllVoters(voters)) => {
                     let nodes: Vec<_> = voters.iter().map(|voter| voter.node.0).collect();
@@ -69,11 +73,13 @@ impl Quorum {
             return Some(ChangeMembers::ReplaceAllVoters(goal.clone()));
         }
         let image = self.image();
-        let is_replaced =
-            |id: &MemberId| image.broker(id.node).is_some_and(|it| it.directory != id.directory);
-        let replaced: BTreeSet<_> = membership.learner_ids().filter(is_replaced).collect();
-        if !replaced.is_empty() {
-            return Some(ChangeMembers::RemoveNodes(replaced));
+        let is_gone = |id: &MemberId| {
+            image.is_retired(id.node)
+                || image.broker(id.node).is_some_and(|it| it.directory != id.directory)
+        };
+        let gone: BTreeSet<_> = membership.learner_ids().filter(is_gone).collect();
+        if !gone.is_empty() {
+            return Some(ChangeMembers::RemoveNodes(gone));
         }
         let me = self.peers.me;
         let voters =
@@ -82,10 +88,16 @@ impl Quorum {
         Some(ChangeMembers::ReplaceAllVoters(voters.collect()))
     }
 
+    /// While the voters change, the old ones and the new.
+    pub fn voting_nodes(&self) -> BTreeSet<NodeId> {
+        self.metrics().membership_config.voter_ids().map(|id| id.node).collect()
+    }
+
     /// The members as this node, their leader, sees them.
     pub(super) fn members(&self, metrics: &RaftMetrics<Types>) -> Vec<Member> {
         let voters: BTreeSet<_> = metrics.membership_config.voter_ids().collect();
-        let last_index = metrics.last_log_index.unwrap_or(0);
+        let (image, last_index) = (self.image(), metrics.last_log_index.unwrap_or(0));
+        let is_leaving = |node| image.draining().contains(&node) || image.is_retired(node);
         let describe = |(id, info): (&MemberId, &MemberInfo)| {
             let is_me = *id == self.peers.me;
             let is_recent = |silence| silence < self.settings.election_timeout * 2;
@@ -94,7 +106,7 @@ impl Quorum {
                 node: id.node,
                 directory: id.directory,
                 rack: info.rack.clone(),
-                may_vote: info.may_vote,
+                may_vote: info.may_vote && !is_leaving(id.node),
                 is_voter: voters.contains(id),
                 caught_up: is_me || matched_index(metrics, id).is_some_and(is_close),
                 reachable: is_me || silence(metrics, id).is_some_and(is_recent),
