@@ -65,7 +65,7 @@ pub struct Cluster {
 
 impl Cluster {
     /// Topics get three replicas and a minimum of two in sync, as far as `size` allows. Groups
-    /// start without delay.
+    /// start without delay, and their members hear of changes soon.
     pub fn builder(size: i32) -> ClusterBuilder {
         let replicas = size.min(3);
         ClusterBuilder { size, settings: Vec::new() }
@@ -74,6 +74,9 @@ impl Cluster {
             .set("offsets.topic.replication.factor", replicas)
             .set("offsets.topic.num.partitions", 3)
             .set("group.initial.rebalance.delay.ms", 0)
+            .set("group.consumer.min.heartbeat.interval.ms", 200)
+            .set("group.consumer.heartbeat.interval.ms", 200)
+            .set("group.consumer.assignment.interval.ms", 100)
     }
 
     pub async fn start(size: i32) -> Self {

@@ -106,11 +106,9 @@ impl Driver {
         let program = if self.client == Client::Klamm {
             member.program("consume").await.args(["--from-beginning", "--max-messages", &count])
         } else {
-            let mut member = member.set("auto.offset.reset", "earliest");
-            // A heartbeat brings the news of a rebalance. The newer protocol forbids this setting.
-            if !self.settings.iter().any(|(name, _)| *name == "group.protocol") {
-                member = member.set("heartbeat.interval.ms", 200);
-            }
+            // A heartbeat brings the news of a rebalance.
+            let member =
+                member.set("auto.offset.reset", "earliest").set("heartbeat.interval.ms", 200);
             let program = member.program("consume").await;
             match self.client {
                 Client::Kcat => program

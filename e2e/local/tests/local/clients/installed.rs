@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use klamm_local_tests::{Process, Program, Scratch, target_dir};
+use klamm_local_tests::{Process, Program, Scratch, eventually, target_dir};
 use tokio::sync::OnceCell;
 
 fn source(path: &str) -> PathBuf {
@@ -31,7 +31,7 @@ pub async fn java(class: &str) -> Program {
         let javac = Program::new("javac")
             .args(["-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp"])
             .args([&jars, Path::new("-d"), classes.path()])
-            .args([source("java/Driver.java"), source("java/AdminDriver.java")]);
+            .args(fs::read_dir(source("java")).unwrap().map(|file| file.unwrap().path()));
         Run::start("javac", javac).output().await;
         classes
     };
@@ -75,6 +75,17 @@ impl Run {
         let printed = self.read("stdout");
         let lines = printed.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
         lines.map(str::to_owned).collect()
+    }
+
+    /// For a program that answers each line of input with one line.
+    pub async fn ask(&mut self, command: &str) -> String {
+        let answered = self.lines().len();
+        self.process.write_line(command);
+        eventually(command, async || {
+            assert_eq!(self.process.status(), None, "{} has ended", self.name);
+            self.lines().into_iter().nth(answered)
+        })
+        .await
     }
 
     /// Waits for a successful end.

@@ -21,7 +21,7 @@ macro_rules! test_each {
 
 mod admin;
 pub mod driver;
-mod groups;
+pub mod groups;
 mod installed;
 pub mod record;
 mod records;

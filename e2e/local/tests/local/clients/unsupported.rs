@@ -26,12 +26,3 @@ async fn a_transactional_producer_is_refused(client: Client) {
     assert_fails_saying(run, words).await;
     assert_eq!(partition.end_offset().await, 0);
 }
-
-/// librdkafka cannot be told: it waits in silence for a broker that advertises the protocol.
-#[tokio::test]
-async fn a_java_consumer_of_the_newer_group_protocol_is_refused() {
-    let (cluster, topic) = (Cluster::shared().await, "kip-848");
-    cluster.create_topic(topic, 1, &[]).await;
-    let consumer = Client::Java.on(&cluster, topic).set("group.protocol", "consumer");
-    assert_fails_saying(consumer.join(topic, 1).await.run, "Set group.protocol=classic").await;
-}

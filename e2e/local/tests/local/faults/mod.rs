@@ -1,5 +1,6 @@
 //! Clusters of their own, with brokers killed, frozen, wiped and damaged.
 
+mod groups;
 mod ledger;
 mod quorum;
 mod recovery;

@@ -1,10 +1,10 @@
-//! Real clients as members of consumer groups.
+//! What every client can do in a classic group.
 
 use klamm_client::{GroupState, TopicPartition};
 use klamm_local_tests::{Cluster, eventually, eventually_eq};
 
-use super::driver::{Client, Driver};
-use super::record::{contents, numbered, to_batch};
+use crate::clients::driver::{Client, Driver};
+use crate::clients::record::{contents, numbered, to_batch};
 use crate::raw::Partition;
 
 test_each!(a_new_consumer_resumes_at_the_commit);
