@@ -10,6 +10,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use crate::checks::{audit_replicas, until_isrs_are_whole, until_voters_are_whole};
+use crate::clients::groups::{self, Kind};
 use crate::clients::{Client, View, admin, committer, consumer, producer};
 use crate::clock::ms;
 use crate::faults::{Budget, Saboteur};
@@ -119,6 +120,11 @@ impl Workload {
                 let what = format!("a read of {} in {rack:?}", name(id));
                 others.push(spawn(&world, what, consumer::read(client(), id, rack)));
             }
+        }
+        for kind in [Kind::Mixed, pick(&mut observer.random, &[Kind::Classic, Kind::Consumer])] {
+            let auditor = Client::new(&world, Host::OBSERVER, view.clone());
+            let what = format!("a full assignment in the {kind:?} group");
+            others.push(spawn(&world, what, groups::run(auditor, kind, partitions.clone())));
         }
         Self {
             others,

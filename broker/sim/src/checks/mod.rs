@@ -1,9 +1,11 @@
 //! What must hold, during a run and at its end.
 
 mod audit;
+mod groups;
 mod ledger;
 #[cfg(test)]
 mod tests;
 
 pub use self::audit::{audit_replicas, until_isrs_are_whole, until_voters_are_whole};
+pub use self::groups::{GroupHistory, Moment};
 pub use self::ledger::Ledger;

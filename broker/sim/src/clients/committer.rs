@@ -54,7 +54,7 @@ pub async fn find_coordinator(client: &mut Client) -> Option<NodeId> {
     client.accepts(node, "FindCoordinator", found.error_code).then_some(found.node_id)
 }
 
-async fn commit(
+pub async fn commit(
     client: &mut Client,
     node: NodeId,
     group: &str,

@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod committer;
 pub mod consumer;
+pub mod groups;
 pub mod producer;
 mod view;
 

@@ -60,7 +60,7 @@ class Member(threading.Thread):
                     self.commit(consumer)
                 self.say("stopping")
             self.say("stopped")
-        except Exception as error:
+        except KafkaException as error:
             self.say("failed", repr(error))
 
     def subscribe(self, consumer):
