@@ -7,6 +7,7 @@ use klamm_client::{Admin, BrokerDescription, ClusterDescription, QuorumDescripti
 use klamm_wire::NodeId;
 use serde_json::{Value, json};
 
+use crate::advice::Advised;
 use crate::arguments::ClientArgs;
 use crate::output::{Report, or_dash, table};
 
@@ -22,7 +23,10 @@ pub async fn run(args: Args) -> Result<()> {
     // The brokers are worth seeing most of all when there is no controller to ask.
     let quorum = admin.describe_quorum().await;
     report(&cluster, quorum.as_ref().ok()).print(args.client.output)?;
-    Ok(quorum.map(drop)?)
+    let hint = "a majority of the quorum's voters must be running and able to reach each other";
+    let no_controller =
+        |error| Advised { problem: format!("no controller answers: {error}"), hint };
+    Ok(quorum.map(drop).map_err(no_controller)?)
 }
 
 /// A broker, a member of the quorum, or both.
@@ -38,6 +42,8 @@ fn nodes<'a>(
 ) -> BTreeMap<NodeId, Node<'a>> {
     let mut nodes = BTreeMap::<NodeId, Node>::new();
     for (brokers, state) in [(&cluster.brokers, "up"), (&cluster.fenced, "down")] {
+        // Only a controller notices that a broker has stopped or started.
+        let state = if quorum.is_some() { state } else { "unknown" };
         for broker in brokers {
             nodes.entry(broker.id).or_default().broker = Some((broker, state));
         }
@@ -67,18 +73,19 @@ fn report(cluster: &ClusterDescription, quorum: Option<&QuorumDescription>) -> R
             or_dash(node.member.and_then(|(it, _)| behind(it))),
         ]
     };
+    let up = cluster.brokers.len();
     let summary = [
         cluster.cluster_id.clone(),
         or_dash(controller),
         or_dash(quorum.map(|it| it.leader_epoch)),
-        format!("{} of {}", cluster.brokers.len(), cluster.brokers.len() + cluster.fenced.len()),
+        or_dash(quorum.map(|_| format!("{up} of {}", up + cluster.fenced.len()))),
     ];
     let headings = ["NODE", "ADDRESS", "RACK", "STATE", "QUORUM", "METADATA LAG"];
     let text = table(["CLUSTER", "CONTROLLER", "EPOCH", "BROKERS UP"], [summary])
         + "\n"
         + &table(headings, nodes(cluster, quorum).into_iter().map(row));
 
-    let brokers = nodes(cluster, None).into_values().filter_map(|node| node.broker);
+    let brokers = nodes(cluster, quorum).into_values().filter_map(|node| node.broker);
     let brokers = brokers.map(|(it, state)| {
         json!({ "id": it.id.0, "address": it.address.to_string(), "rack": it.rack, "state": state })
     });
@@ -102,4 +109,21 @@ fn report(cluster: &ClusterDescription, quorum: Option<&QuorumDescription>) -> R
         })),
     });
     Report { text, json }
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_client::Address;
+
+    use super::*;
+
+    #[test]
+    fn with_no_controller_no_broker_is_called_up() {
+        let address = Address::parse_list("a:1").unwrap().remove(0);
+        let brokers = vec![BrokerDescription { id: NodeId(1), address, rack: None }];
+        let cluster = ClusterDescription { cluster_id: "c".into(), brokers, fenced: Vec::new() };
+        let Report { text, json } = report(&cluster, None);
+        assert_eq!(json["brokers"][0]["state"], "unknown");
+        assert!(text.contains("a:1") && !text.contains("1 of 1"), "{text}");
+    }
 }
