@@ -65,6 +65,7 @@ macro_rules! implement {
             $($(#[$doc:meta])* $field:ident: $type:ty $([$($rule:tt)*])? $(= $default:expr)?,)*
         }
     )*) => {$(
+        #[allow(unused_variables, reason = "a message may have no fields")]
         impl crate::tests::sample::Sample for $name {
             fn sample(choices: &mut crate::tests::sample::Choices) -> Self {
                 Self { $($field: crate::tests::sample::Sample::sample(choices),)* }

@@ -25,7 +25,7 @@ fn a_file_for_one_of_three_kafka_nodes_loads_without_a_warning() {
     assert_eq!(config.data_dir, Path::new("data/1"));
     assert_eq!(config.quorum.first_voters.len(), 3);
     assert_eq!(config.raft_listener().advertised.to_string(), "127.0.0.1:19093");
-    assert_eq!(config.topics.default_replication_factor, 3);
+    assert_eq!(config.file["default.replication.factor"], "3");
     assert!(config.may_vote && config.replication.rack_aware_reads);
     assert_eq!(config.file["min.insync.replicas"], "2");
     assert_eq!(Config::from_settings(config.file.clone()).unwrap(), config);
