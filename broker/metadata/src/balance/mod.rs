@@ -1,6 +1,22 @@
 //! The balancer: a pure function from where replicas are to the moves that put them right.
+//!
+//! It works on a draft in stages, none of which undoes what an earlier one achieved: factors and
+//! racks, replica counts, bytes, leaders. Whether a stage has more to do depends only on the draft,
+//! never on how the draft came about, which is why a plan's result needs no further plan.
+
+mod broker_set;
+mod bytes;
+mod counts;
+mod draft;
+mod leaders;
+mod level;
+mod repair;
+mod topology;
 
 use klamm_wire::{NodeId, PartitionId, TopicId};
+
+use self::draft::Draft;
+use self::topology::Topology;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Layout {
@@ -55,7 +71,29 @@ pub struct TooFewBrokers {
     pub brokers: usize,
 }
 
-/// At most one move for each partition.
-pub fn plan(_layout: &Layout, _scope: Scope) -> Result<Vec<Move>, TooFewBrokers> {
-    Ok(Vec::new())
+/// At most one move for each partition, in the layout's order.
+///
+/// A replica on a broker that the layout does not list is treated as if that broker were draining.
+pub fn plan(layout: &Layout, scope: Scope) -> Result<Vec<Move>, TooFewBrokers> {
+    let topology = Topology::new(&layout.brokers);
+    let brokers = topology.len();
+    if let Some(placed) = layout.partitions.iter().find(|placed| placed.copies() > brokers) {
+        return Err(TooFewBrokers { topic: placed.id.topic, factor: placed.copies(), brokers });
+    }
+    let mut draft = Draft::new(&topology, &layout.partitions);
+    repair::repair(&mut draft, scope);
+    counts::even_out(&mut draft, scope);
+    if scope == Scope::Bytes {
+        bytes::even_out(&mut draft);
+    }
+    draft.restore_order();
+    leaders::even_out(&mut draft, scope);
+    Ok(draft.moves())
+}
+
+impl Placed {
+    /// A factor of 0 would delete the data, so it asks for no change.
+    fn copies(&self) -> usize {
+        if self.factor == 0 { self.replicas.len() } else { self.factor }
+    }
 }
