@@ -15,6 +15,7 @@ pub const ASSIGNORS: [(&str, &str); 2] = [
 ];
 
 const UNLIMITED: &str = "2147483647";
+const UNLIMITED_RATE: &str = "9223372036854775807";
 
 settings! {
     NODE_ID = optional("node.id", int(0),
@@ -71,7 +72,8 @@ settings! {
         "Partitions of a topic whose creator names no count.");
     DEFAULT_REPLICATION_FACTOR = setting("default.replication.factor", int(1), "1",
         "Replicas per partition of a topic whose creator names no factor.")
-        .guard(fits_a_replication_factor);
+        .guard(fits_a_replication_factor)
+        .dynamic();
     AUTO_CREATE_TOPICS_ENABLE = setting("auto.create.topics.enable", Boolean, "true",
         "Create a topic when a client asks for its metadata.");
     DELETE_TOPIC_ENABLE = setting("delete.topic.enable", Boolean, "true",
@@ -92,10 +94,17 @@ settings! {
         setting("replica.fetch.response.max.bytes", int(0), "10485760",
         "Bytes in the whole of a follower's fetch. A larger first batch still passes.");
     REPLICA_FETCH_BACKOFF_MS = setting("replica.fetch.backoff.ms", int(0), "50",
-        "A follower's pause after a failed fetch.");
+        "A follower's longest pause after a failed fetch.");
     REPLICA_SELECTOR_CLASS = optional("replica.selector.class", Text,
         "Kafka's `RackAwareReplicaSelector`, by its full name, lets consumers read in their rack.")
         .guard(built_in_selector);
+    LEADER_THROTTLED_RATE = setting("leader.replication.throttled.rate", long(0), UNLIMITED_RATE,
+        "Bytes a second that the broker's throttled leaders send to followers that are out of sync.")
+        .dynamic();
+    FOLLOWER_THROTTLED_RATE =
+        setting("follower.replication.throttled.rate", long(0), UNLIMITED_RATE,
+        "Bytes a second that the broker's throttled followers fetch while they are out of sync.")
+        .dynamic();
 
     FETCH_MAX_BYTES = setting("fetch.max.bytes", int(1024), "57671680",
         "Bytes of records in one fetch response. A larger first batch still passes.");
@@ -122,7 +131,8 @@ settings! {
     OFFSETS_TOPIC_NUM_PARTITIONS = setting("offsets.topic.num.partitions", int(1), "50",
         "Partitions that `__consumer_offsets` is created with.");
     OFFSETS_TOPIC_REPLICATION_FACTOR = setting("offsets.topic.replication.factor", short(1), "3",
-        "Replicas that `__consumer_offsets` is created with. Groups wait for as many brokers.");
+        "Replicas that `__consumer_offsets` is created with. Groups wait for as many brokers.")
+        .dynamic();
     OFFSETS_TOPIC_SEGMENT_BYTES = setting("offsets.topic.segment.bytes", int(1 << 20), "104857600",
         "The `segment.bytes` that `__consumer_offsets` is created with.");
     OFFSETS_COMMIT_TIMEOUT_MS = setting("offsets.commit.timeout.ms", int(1), "5000",

@@ -17,7 +17,7 @@ pub enum SettingError {
     NeedsRestart { name: String },
     #[error("{name} cannot change while a broker runs, and has no effect: {reason}")]
     Inert { name: String, reason: &'static str },
-    #[error("{name} cannot be set for one broker: set it for the whole cluster or for a topic")]
+    #[error("{name} cannot be set for one broker: set it for the whole cluster")]
     ClusterWide { name: String },
     #[error("{name} is not a list, so nothing can be appended to it or subtracted from it")]
     NotAList { name: String },

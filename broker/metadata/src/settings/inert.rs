@@ -2,14 +2,14 @@
 
 use super::definition::{Objection, Setting, optional};
 use super::topic::no_tiered_storage;
-use super::value::{Kind, Value};
+use super::value::{Kind, Value, long};
 
 /// Each follows "has no effect:", and says either "not built yet" or "no meaning here".
 pub(super) mod reason {
     pub const COMPACTION: &str = "compaction is not built yet";
     pub const COMPRESSION_LEVELS: &str = "a choice of compression level is not built yet";
     pub const PER_LISTENER: &str = "settings for one listener are not built yet";
-    pub const QUOTAS: &str = "quotas and throttles are not built yet";
+    pub const QUOTAS: &str = "quotas are not built yet";
     pub const SECURITY: &str = "TLS, SASL and ACLs are not built yet";
     pub const SHARE_GROUPS: &str = "share groups are not built yet";
     pub const STREAMS: &str = "the streams group protocol is not built yet";
@@ -48,8 +48,17 @@ pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
     let by_reason = BY_REASON.iter().flat_map(|(reason, names)| {
         names.split_ascii_whitespace().map(|name| unchecked(name, reason))
     });
-    by_reason.chain(GUARDED.iter().copied())
+    by_reason.chain(GUARDED.iter().copied()).chain([LOG_DIRS_THROTTLE])
 }
+
+/// `kafka-reassign-partitions` sets it beside the replication throttles, so it has to be taken.
+const LOG_DIRS_THROTTLE: Setting = optional(
+    "replica.alter.log.dirs.io.max.bytes.per.second",
+    long(0),
+    "Bytes a second that move between a broker's data directories.",
+)
+.inert(reason::ONE_DIRECTORY)
+.dynamic();
 
 /// Harmless at Kafka's default, and refused otherwise: to run on would break a promise.
 const GUARDED: &[Setting] = &[
@@ -200,12 +209,10 @@ const BY_REASON: &[(&str, &str)] = &[
     (reason::ONE_DIRECTORY, "
         alter.log.dirs.replication.quota.window.num
         alter.log.dirs.replication.quota.window.size.seconds cordoned.log.dirs
-        log.dir.failure.timeout.ms metadata.log.dir num.replica.alter.log.dirs.threads
-        replica.alter.log.dirs.io.max.bytes.per.second"),
+        log.dir.failure.timeout.ms metadata.log.dir num.replica.alter.log.dirs.threads"),
     (reason::QUOTAS, "
         client.quota.callback.class controller.quota.window.num
-        controller.quota.window.size.seconds follower.replication.throttled.rate
-        leader.replication.throttled.rate max.connection.creation.rate max.connections.per.ip
+        controller.quota.window.size.seconds max.connection.creation.rate max.connections.per.ip
         max.connections.per.ip.overrides quota.window.num quota.window.size.seconds
         replication.quota.window.num replication.quota.window.size.seconds"),
     (reason::METRICS, "

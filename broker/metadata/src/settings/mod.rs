@@ -13,6 +13,7 @@ mod layers;
 mod operation;
 mod requests;
 mod resolve;
+mod throttled;
 mod topic;
 mod validate;
 mod value;
@@ -31,6 +32,7 @@ pub use layers::{Layers, Source, SourcedValue};
 pub use operation::{Operation, Scope, apply_operation};
 pub use requests::{describe_resource, shortfall, validate_settings, why_no_settings};
 pub use resolve::{BrokerSettings, TopicSettings};
+pub use throttled::ThrottledReplicas;
 pub use validate::{
     Effect, validate_dynamic_broker_setting, validate_static_broker_setting, validate_topic_setting,
 };

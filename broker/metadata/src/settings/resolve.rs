@@ -6,6 +6,7 @@ use klamm_wire::batch::{Compression, TimestampType};
 
 use super::definition::Setting;
 use super::layers::Layers;
+use super::throttled::ThrottledReplicas;
 use super::value::Value;
 use super::{broker, topic};
 use crate::Overrides;
@@ -37,6 +38,8 @@ pub struct TopicSettings {
     pub flush_messages: Option<u64>,
     /// `None` for never.
     pub flush_interval: Option<Duration>,
+    pub throttled_leaders: ThrottledReplicas,
+    pub throttled_followers: ThrottledReplicas,
     /// The broker's, since no topic can set its own.
     pub producer_id_expiration: Duration,
 }
@@ -58,6 +61,9 @@ impl TopicSettings {
         let policy = value(&topic::CLEANUP_POLICY);
         let policy_has = |word| matches!(&policy, Some(Value::List(list)) if list.contains(&word));
         let retention = |setting: &Setting| limit(setting).filter(|_| policy_has("delete"));
+        let replicas = |setting: &Setting| {
+            value(setting).and_then(|it| ThrottledReplicas::parse(&it)).unwrap_or_default()
+        };
 
         Self {
             min_insync_replicas: size(&topic::MIN_INSYNC_REPLICAS),
@@ -87,6 +93,8 @@ impl TopicSettings {
             },
             flush_messages: limit(&topic::FLUSH_MESSAGES),
             flush_interval: limit(&topic::FLUSH_MS).map(Duration::from_millis),
+            throttled_leaders: replicas(&topic::LEADER_THROTTLED_REPLICAS),
+            throttled_followers: replicas(&topic::FOLLOWER_THROTTLED_REPLICAS),
             producer_id_expiration: Duration::from_millis(
                 layers.integer(&broker::PRODUCER_ID_EXPIRATION_MS).map_or(0, i64::unsigned_abs),
             ),
@@ -104,11 +112,22 @@ impl Default for TopicSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BrokerSettings {
     pub max_connections: usize,
+    /// Bytes a second; `None` for no limit.
+    pub leader_throttle: Option<u64>,
+    /// Bytes a second; `None` for no limit.
+    pub follower_throttle: Option<u64>,
 }
 
 impl BrokerSettings {
     pub fn resolve(layers: &Layers) -> Self {
         let limit = layers.integer(&broker::MAX_CONNECTIONS).and_then(|it| it.try_into().ok());
-        Self { max_connections: limit.unwrap_or(usize::MAX) }
+        let rate = |setting: &Setting| {
+            layers.integer(setting).filter(|&rate| rate < i64::MAX).map(i64::unsigned_abs)
+        };
+        Self {
+            max_connections: limit.unwrap_or(usize::MAX),
+            leader_throttle: rate(&broker::LEADER_THROTTLED_RATE),
+            follower_throttle: rate(&broker::FOLLOWER_THROTTLED_RATE),
+        }
     }
 }

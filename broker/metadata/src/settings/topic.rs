@@ -2,6 +2,7 @@
 
 use super::definition::{Objection, Setting, Unit, setting, settings, synonym};
 use super::inert::reason;
+use super::throttled::ThrottledReplicas;
 use super::value::Kind::{Boolean, List, OneOf, Ratio, SomeOf};
 use super::value::{Value, int, int_between, long};
 
@@ -23,9 +24,17 @@ settings! {
     FLUSH_MS = setting("flush.ms", long(0), UNLIMITED,
         "Sync a partition to disk once a record has been unsynced for this long.")
         .synonyms(&[synonym("log.flush.interval.ms"), synonym("log.flush.scheduler.interval.ms")]);
+    FOLLOWER_THROTTLED_REPLICAS = setting("follower.replication.throttled.replicas", List, "",
+        "The replicas that catch up under `follower.replication.throttled.rate`: \
+         `partition:broker,...`, or `*` for all.")
+        .guard(replica_list);
     INDEX_INTERVAL_BYTES = setting("index.interval.bytes", int(0), "4096",
         "Bytes of log between two index entries.")
         .synonyms(&[synonym("log.index.interval.bytes")]);
+    LEADER_THROTTLED_REPLICAS = setting("leader.replication.throttled.replicas", List, "",
+        "The replicas that, when they lead, send under `leader.replication.throttled.rate`: \
+         `partition:broker,...`, or `*` for all.")
+        .guard(replica_list);
     MAX_MESSAGE_BYTES = setting("max.message.bytes", int(0), "1048588",
         "The largest batch that is accepted, after compression.")
         .synonyms(&[synonym("message.max.bytes")]);
@@ -112,14 +121,6 @@ settings! {
             synonym("log.roll.jitter.hours").counting(Unit::Hours("0"), int(0)),
         ])
         .inert(reason::LOG_INTERNALS);
-    FOLLOWER_THROTTLED_REPLICAS = setting("follower.replication.throttled.replicas", List, "",
-        "The replicas whose fetching is throttled.")
-        .guard(replica_list)
-        .inert(reason::QUOTAS);
-    LEADER_THROTTLED_REPLICAS = setting("leader.replication.throttled.replicas", List, "",
-        "The replicas whose sending to followers is throttled.")
-        .guard(replica_list)
-        .inert(reason::QUOTAS);
     LOCAL_RETENTION_BYTES = setting("local.retention.bytes", long(-2), "-2",
         "The size of a tiered partition that stays on the broker's disk.")
         .synonyms(&[synonym("log.local.retention.bytes")])
@@ -156,9 +157,6 @@ pub(super) fn no_tiered_storage(enabled: &Value) -> Option<Objection> {
 }
 
 fn replica_list(value: &Value) -> Option<Objection> {
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
-    let is_replica =
-        |item: &&str| item.split_once(':').is_some_and(|(a, b)| is_number(a) && is_number(b));
-    let valid = matches!(value, Value::List(list) if list == &["*"] || list.iter().all(is_replica));
-    (!valid).then_some(Objection::Invalid("* or a comma-separated list of partition:broker"))
+    let expected = "* or a comma-separated list of partition:broker";
+    ThrottledReplicas::parse(value).is_none().then_some(Objection::Invalid(expected))
 }

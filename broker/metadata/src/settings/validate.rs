@@ -1,5 +1,6 @@
 //! Whether a value may be set, and what setting it does.
 
+use super::broker::{DEFAULT_REPLICATION_FACTOR, OFFSETS_TOPIC_REPLICATION_FACTOR};
 use super::catalogue::{find_broker_setting, find_group_setting, find_topic_setting};
 use super::definition::{Objection, Setting};
 use super::error::{SettingError, excerpt};
@@ -7,6 +8,14 @@ use super::topic::MIN_INSYNC_REPLICAS;
 
 /// The longest string that every version of `DescribeConfigs` can carry.
 pub(super) const MAX_VALUE_BYTES: usize = i16::MAX as usize;
+
+/// The controller and every leader must agree on which replicas hold all committed records. And a
+/// topic's factor must not depend on the broker that was asked to create it.
+const CLUSTER_WIDE: [&str; 3] = [
+    MIN_INSYNC_REPLICAS.name,
+    DEFAULT_REPLICATION_FACTOR.name,
+    OFFSETS_TOPIC_REPLICATION_FACTOR.name,
+];
 
 /// What an accepted value does. The warnings are whole sentences that name the setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,8 +65,7 @@ pub fn validate_dynamic_broker_setting(
             None => SettingError::NeedsRestart { name },
         });
     }
-    // The controller and every leader must agree on which replicas hold all committed records.
-    if per_broker && name == MIN_INSYNC_REPLICAS.name {
+    if per_broker && CLUSTER_WIDE.contains(&name) {
         return Err(SettingError::ClusterWide { name: name.to_owned() });
     }
     check(setting, name, value)

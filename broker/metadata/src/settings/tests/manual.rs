@@ -45,7 +45,8 @@ fn the_manual_lists_the_group_settings() {
 fn the_manual_lists_the_honoured_topic_settings() {
     let row = |s: &Setting| {
         let synonyms: Vec<_> = s.synonyms.iter().map(|s| format!("`{}`", s.name)).collect();
-        format!("| `{}` | {} | {} | {} |", s.name, synonyms.join(", "), default(s), s.documentation)
+        let synonyms = if synonyms.is_empty() { "none".to_owned() } else { synonyms.join(", ") };
+        format!("| `{}` | {synonyms} | {} | {} |", s.name, default(s), s.documentation)
     };
     assert_table("## Topic settings", topic::ALL.iter().filter(|s| s.inert.is_none()).map(row));
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use klamm_wire::NodeId;
 use klamm_wire::batch::{Compression, TimestampType};
 
 use crate::settings::{Layers, TopicSettings};
@@ -104,4 +105,15 @@ fn a_stored_value_that_does_not_parse_gives_way_to_the_next() {
     let settings =
         resolve(&[("compression.type", "brotli")], &[], &[("compression.type", "lz4")], &[]);
     assert_eq!(settings.compression, Some(Compression::Lz4));
+}
+
+#[test]
+fn a_topic_throttles_the_replicas_that_it_lists() {
+    for (list, throttled) in [("", [false; 3]), ("*", [true; 3]), ("0:1, 1:2", [true, false, true])]
+    {
+        let settings = resolve(&[("follower.replication.throttled.replicas", list)], &[], &[], &[]);
+        let is_listed = |(index, node)| settings.throttled_followers.contains(index, NodeId(node));
+        assert_eq!([(0, 1), (0, 2), (1, 2)].map(is_listed), throttled, "{list}");
+        assert!(!settings.throttled_leaders.contains(0, NodeId(1)));
+    }
 }

@@ -47,6 +47,9 @@ fn a_bad_value_is_told_what_is_expected() {
         ("compression.gzip.level", "0", "other than 0"),
         ("min.cleanable.dirty.ratio", "NaN", "from 0 to 1"),
         ("leader.replication.throttled.replicas", "0:1,*", "partition:broker"),
+        ("leader.replication.throttled.replicas", "0:+1", "partition:broker"),
+        ("follower.replication.throttled.replicas", "0:4294967297", "partition:broker"),
+        ("follower.replication.throttled.replicas", "7", "partition:broker"),
     ] {
         let message = validate_topic_setting(name, value).unwrap_err().to_string();
         assert!(message.starts_with(name) && message.contains(expectation), "{message}");
@@ -257,4 +260,31 @@ fn one_request_validates_a_bounded_number_of_settings() {
     let answer = |count| validate_settings(&broker_request(&vec![("num.partitions", "1"); count]));
     assert_eq!(answer(1024).results.len(), 1024);
     assert_eq!(answer(1025).error_code, ErrorCode::INVALID_REQUEST);
+}
+
+#[test]
+fn default_replication_factors_change_only_for_the_whole_cluster() {
+    for name in ["default.replication.factor", "offsets.topic.replication.factor"] {
+        assert_eq!(Scope::Cluster.validate(name, "3").unwrap(), Effect::Full);
+        let outcome = Scope::Broker.validate(name, "3");
+        assert!(matches!(outcome, Err(SettingError::ClusterWide { .. })), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_broker_takes_and_clears_every_rate_of_kafkas_reassignment_tool() {
+    for (name, has_effect) in [
+        ("leader.replication.throttled.rate", true),
+        ("follower.replication.throttled.rate", true),
+        ("replica.alter.log.dirs.io.max.bytes.per.second", false),
+    ] {
+        let mut own = overrides(&[]);
+        let mut edit =
+            |operation, value| apply_operation(&mut own, Scope::Broker, name, operation, value);
+        edit(Operation::Delete, None).unwrap();
+        assert!(edit(Operation::Set, Some("-1")).is_err());
+        assert_eq!(edit(Operation::Set, Some("1000")).unwrap() == Effect::Full, has_effect);
+        edit(Operation::Delete, None).unwrap();
+        assert!(own.is_empty());
+    }
 }
