@@ -14,6 +14,8 @@ mod lost_majority;
 mod placement;
 mod quorum;
 mod random_events;
+mod reassignments;
+mod rebalancing;
 mod recovery;
 mod views;
 
