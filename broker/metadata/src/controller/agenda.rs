@@ -105,11 +105,11 @@ impl Controller {
         }
         let Some(agenda) = &mut self.agenda else { return };
         if agenda.plan.is_last {
-            // Moves that have been started since may yet be cancelled, and need another look.
-            if image.moving().next().is_none() {
-                draft.set_rebalance(None);
+            match image.moving().next() {
+                None => draft.set_rebalance(None),
+                // A client has started it since, and its outcome needs another look.
+                Some(_) => agenda.plan.is_last = false,
             }
-            self.agenda = None;
             return;
         }
         if let Ok(moves) = &mut agenda.plan.moves {

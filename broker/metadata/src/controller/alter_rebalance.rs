@@ -28,11 +28,15 @@ impl ControllerRequest for AlterRebalanceRequest {
         image: &Image,
         _: &mut Context,
     ) -> Decision<AlterRebalanceResponse> {
+        if image.rebalance().is_none() {
+            // The plan of the last rebalance must not pass for that of the next.
+            controller.agenda = None;
+        }
         let mut draft = Draft::new(image);
         let outcome = match self.action {
             action::PLAN | action::START => start(self, &mut draft),
             action::THROTTLE => change_throttle(self, &mut draft),
-            action::CANCEL => cancel(self, &mut draft, image).map(|()| controller.agenda = None),
+            action::CANCEL => cancel(self, &mut draft, image),
             other => Err(Refusal::invalid_request(format!("There is no action {other}."))),
         };
         draft.decide_unless(outcome.is_err() || self.action == action::PLAN, respond(outcome))

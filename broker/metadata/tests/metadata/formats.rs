@@ -6,12 +6,12 @@ use std::mem::discriminant;
 use bytes::Bytes;
 use klamm_metadata::messages::AllocateProducerIdsRequest;
 use klamm_metadata::record::{self, PartitionRecord};
-use klamm_metadata::{FormatError, Image};
+use klamm_metadata::{FormatError, Image, Reassignment};
 use klamm_wire::messages::validate_settings::resource_type::GROUP;
 use klamm_wire::{LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 use proptest::prelude::*;
 
-use crate::cluster::{BROKER, Cluster, MIN_ISR, nodes};
+use crate::cluster::{After, BROKER, Cluster, MIN_ISR, nodes};
 
 fn busy_image() -> Image {
     let mut cluster = Cluster::new(3, &[(MIN_ISR, "2")]);
@@ -22,7 +22,9 @@ fn busy_image() -> Image {
     cluster.call(&AllocateProducerIdsRequest { node: NodeId(1), epoch: cluster.broker(1).epoch });
     cluster.fail_replica(2, id);
     cluster.stop(3);
-    cluster.fence(&[3]);
+    cluster.restart(9, After::Wipe);
+    cluster.fence(&[3, 9]);
+    cluster.unregister(9).unwrap();
     cluster.image
 }
 
@@ -37,6 +39,11 @@ fn partition_record() -> PartitionRecord {
         eligible: nodes(&[2]),
         last_known: nodes(&[3]),
         is_unled_since_recovery: true,
+        reassignment: Some(Reassignment {
+            from: nodes(&[3]),
+            to: nodes(&[1, 2]),
+            is_managed: true,
+        }),
     }
 }
 
@@ -51,7 +58,7 @@ fn a_snapshot_holds_every_kind_of_state() {
     let image = busy_image();
     let snapshot = image.encode().unwrap();
     let records = record::decode_batch(snapshot.slice(10..)).unwrap();
-    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 12);
+    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 15);
     assert_eq!(Image::decode(snapshot), Ok(image));
     assert_eq!(Image::decode(Image::default().encode().unwrap()), Ok(Image::default()));
 }
@@ -61,7 +68,7 @@ fn the_stored_form_of_a_batch_does_not_drift() {
     let batch = record::encode_batch(&[partition_record().into()]).unwrap();
     let expected = "0000 0000000000000001 0008 0000 aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa 00000007 00 \
         04 00000001 00000002 00000003 02 00000001 00000001 00000004 00000005 \
-        02 00000002 02 00000003 01 00";
+        02 00000002 02 00000003 01 01 02 00000003 03 00000001 00000002 01 00 00";
     assert_eq!(format!("{batch:x}"), expected.replace(' ', ""));
 }
 

@@ -109,7 +109,7 @@ fn a_move_is_given_another_goal_or_cancelled_even_with_no_leader() {
     cluster.fence(&[1, 2, 3]);
     cluster.reassign(None);
     assert_eq!(cluster.placement(id), "[1, 2, 3]");
-    assert_eq!(cluster.state(id), "no leader, eligible [1, 2, 3]");
+    assert_eq!(cluster.state(id), "no leader, eligible [2, 3, 1]");
 }
 
 #[test]

@@ -58,10 +58,12 @@ impl Cluster {
         let behind = image.partitions().filter_map(|(id, partition)| {
             let mut live = numbers(&partition.replicas);
             live.retain(|node| self.broker(*node).is_active());
-            let copies =
-                partition.adding().filter(|it| live.contains(&it.0) && !partition.isr.contains(it));
+            let copies = partition
+                .adding()
+                .filter(|it| live.contains(&it.0) && !partition.isr.contains(it))
+                .count();
             (partition.leader.is_some() && live.len() > partition.isr.len())
-                .then(|| (id, copies.count(), live))
+                .then_some((id, copies, live))
         });
         for (id, copies, live) in Vec::from_iter(behind.take(count)) {
             assert_eq!(self.alter_isr(id, &live), ErrorCode::NONE);
