@@ -23,7 +23,7 @@ pub use admin::{
     Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, ConfigResource,
     ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupListing, GroupMember, GroupState,
     GroupType, Lag, LagVerdict, ListedOffset, NewTopic, OffsetQuery, PartitionLag,
-    QuorumDescription, QuorumMember, SettingScope, SettingVerdict, TopicLag, Verdict,
+    QuorumDescription, QuorumMember, Reassignment, SettingScope, SettingVerdict, TopicLag, Verdict,
 };
 pub use config::ClientConfig;
 pub use connection::{Connection, ConnectionError, DEFAULT_MAX_RESPONSE_BYTES, Stream};

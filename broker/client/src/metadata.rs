@@ -53,13 +53,15 @@ pub struct PartitionDescription {
     pub index: i32,
     pub leader: Option<NodeId>,
     pub leader_epoch: LeaderEpoch,
+    /// From [`crate::Admin`], without those that a move is adding: they count once it has ended.
     pub replicas: Vec<NodeId>,
+    /// It may hold replicas that are being added.
     pub isr: Vec<NodeId>,
     pub offline: Vec<NodeId>,
 }
 
 impl TopicDescription {
-    /// The fewest replicas that any partition has. One that is being moved has more.
+    /// The fewest replicas that any partition has.
     pub fn replication_factor(&self) -> usize {
         self.partitions.iter().map(|partition| partition.replicas.len()).min().unwrap_or(0)
     }
@@ -88,6 +90,12 @@ impl TopicDescription {
             .collect();
         partitions.sort_by_key(|partition| partition.index);
         Self { name: name.to_owned(), id: topic.topic_id, internal: topic.is_internal, partitions }
+    }
+}
+
+impl PartitionDescription {
+    pub(crate) fn is_all_in_sync(&self) -> bool {
+        self.replicas.iter().all(|node| self.isr.contains(node))
     }
 }
 

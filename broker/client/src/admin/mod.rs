@@ -5,6 +5,7 @@ mod configs;
 mod group_changes;
 mod groups;
 mod lag;
+mod moves;
 mod offsets;
 mod topics;
 
@@ -19,6 +20,7 @@ pub use groups::{GroupDescription, GroupListing, GroupMember, GroupState, GroupT
 use klamm_wire::Request;
 pub use klamm_wire::messages::describe_lag::{Lag, Verdict as LagVerdict};
 pub use lag::{GroupLag, PartitionLag, TopicLag};
+pub use moves::Reassignment;
 pub(crate) use offsets::list_offsets_request;
 pub use offsets::{ListedOffset, OffsetQuery};
 use tokio::time::Instant;

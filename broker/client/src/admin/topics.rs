@@ -11,7 +11,8 @@ use klamm_wire::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest}
 use klamm_wire::{ErrorCode, TopicId};
 
 use crate::cluster::Topics;
-use crate::{Admin, Result, TopicDescription};
+use crate::metadata::Metadata;
+use crate::{Admin, PartitionDescription, Reassignment, Result, TopicDescription, TopicPartition};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NewTopic {
@@ -56,9 +57,18 @@ impl Admin {
     }
 
     async fn find_topics(&self, topics: Topics<'_>) -> Result<Vec<TopicDescription>> {
-        let metadata =
-            self.cluster.retry(|deadline| self.cluster.metadata(topics, deadline)).await?;
-        Ok(metadata.topics.into_values().collect())
+        let attempt = |deadline| async move {
+            let before = self.cluster.metadata(topics, deadline).await?;
+            // A move lasts only while it waits for a replica.
+            let mut partitions = before.topics.values().flat_map(|topic| &topic.partitions);
+            if partitions.all(PartitionDescription::is_all_in_sync) {
+                return Ok(before);
+            }
+            let moves = self.reassignments(deadline).await?;
+            let after = self.cluster.metadata(topics, deadline).await?;
+            Ok(without_added_replicas(&before, &moves, after))
+        };
+        Ok(self.cluster.retry(attempt).await?.topics.into_values().collect())
     }
 
     /// Fails with `TOPIC_ALREADY_EXISTS` if the name is taken, even if by an attempt of this call
@@ -137,6 +147,32 @@ impl Admin {
         };
         self.cluster.retry(attempt).await?
     }
+}
+
+/// `moves` was read between `before` and `after`. A move may start or end at any moment, so each
+/// partition is taken from a reading that `moves` accounts for.
+fn without_added_replicas(
+    before: &Metadata,
+    moves: &BTreeMap<TopicPartition, Reassignment>,
+    mut after: Metadata,
+) -> Metadata {
+    for topic in after.topics.values_mut() {
+        let is_same_topic = before.topics.get(&topic.name).is_some_and(|it| it.id == topic.id);
+        for partition in &mut topic.partitions {
+            let id = TopicPartition::new(&topic.name, partition.index);
+            let accounted_for = |reading: &PartitionDescription| {
+                let moving = moves.get(&id).filter(|it| it.replicas == reading.replicas);
+                let mut reading = reading.clone();
+                reading.replicas.retain(|node| moving.is_none_or(|it| !it.adding.contains(node)));
+                (moving.is_some() || reading.is_all_in_sync()).then_some(reading)
+            };
+            let earlier = before.partition(&id).filter(|_| is_same_topic);
+            if let Some(reading) = accounted_for(partition).or_else(|| accounted_for(earlier?)) {
+                *partition = reading;
+            }
+        }
+    }
+    after
 }
 
 /// Takes "no such topic" out of the retry loop. The protocol calls it retriable, but from the
