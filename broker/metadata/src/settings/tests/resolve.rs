@@ -34,6 +34,8 @@ fn the_defaults_are_kafkas() {
         compression: None,
         flush_messages: None,
         flush_interval: None,
+        throttled_leaders: Default::default(),
+        throttled_followers: Default::default(),
         producer_id_expiration: Duration::from_hours(24),
     };
     assert_eq!(TopicSettings::default(), expected);
