@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_wire::{BrokerEpoch, NodeId, PartitionId};
+use klamm_wire::{BrokerEpoch, LeaderEpoch, NodeId, PartitionId};
 
 use crate::messages::LogEnd;
 use crate::{Broker, Image};
@@ -54,6 +54,11 @@ impl LogEnds {
                 committed = committed.max(end.end_offset);
             }
         }
+        // A log that retention has emptied has no epoch to rank by, but all before its end was
+        // committed. A shorter one would hand those offsets out again.
+        let emptied = logs.iter().filter(|(_, (epoch, _))| *epoch == LeaderEpoch::NONE);
+        let floor = emptied.map(|(_, (_, end))| *end).max().unwrap_or(0);
+        logs.retain(|(_, (_, end))| *end >= floor);
         let highest =
             logs.iter().map(|(_, end)| *end).max().filter(|(_, end)| *end >= committed)?;
         let winner = logs.iter().find(|(broker, end)| *end == highest && broker.can_serve(id))?;

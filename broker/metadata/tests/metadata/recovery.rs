@@ -25,6 +25,9 @@ fn the_highest_epoch_and_then_the_highest_offset_wins_once_all_have_reported() {
         ((5, 90), (4, 100), "leader 2, isr [2], last known [3]"),
         ((4, 100), (4, 100), "leader 2, isr [2], last known [3]"),
         ((-1, 0), (0, 1), "leader 3, isr [3], last known [2]"),
+        // Retention has emptied the first.
+        ((-1, 18), (4, 11), "leader 2, isr [2], last known [3]"),
+        ((-1, 18), (4, 20), "leader 3, isr [3], last known [2]"),
         // Only damage gives a log an epoch that nobody has led in.
         ((1 << 20, 91), (4, 100), "leader 3, isr [3], last known [2]"),
     ] {
