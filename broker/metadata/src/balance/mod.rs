@@ -11,6 +11,8 @@ mod draft;
 mod leaders;
 mod level;
 mod repair;
+#[cfg(test)]
+mod tests;
 mod topology;
 
 use klamm_wire::{NodeId, PartitionId, TopicId};
