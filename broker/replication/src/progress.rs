@@ -17,6 +17,9 @@ pub(crate) struct Progress {
     pub progressed_at: Duration,
     pub fetched_at: Duration,
     leader_end_at_fetch: i64,
+    /// Its last fetch showed that it has all that was committed at the fetch before.
+    pub keeps_up: bool,
+    committed_at_fetch: Option<i64>,
 }
 
 impl Progress {
@@ -29,6 +32,8 @@ impl Progress {
             progressed_at: now,
             fetched_at: now,
             leader_end_at_fetch: i64::MAX,
+            keeps_up: false,
+            committed_at_fetch: None,
         }
     }
 
@@ -45,6 +50,11 @@ impl Progress {
         self.end = Some(offset);
         self.fetched_at = now;
         self.leader_end_at_fetch = leader_end;
+    }
+
+    pub fn compare_with_committed(&mut self, high_watermark: i64) {
+        let before = self.committed_at_fetch.replace(high_watermark);
+        self.keeps_up = self.has_reached(before.unwrap_or(high_watermark));
     }
 
     pub fn mark_level(&mut self, now: Duration) {

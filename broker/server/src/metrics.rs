@@ -6,6 +6,7 @@ use prometheus_client::registry::Registry;
 
 use crate::broker::Broker;
 use crate::lag;
+use crate::replicas::lags;
 
 pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -34,7 +35,7 @@ pub(crate) fn render(broker: &Broker) -> String {
         (
             "under_replicated_partitions",
             "Partitions led here with a replica out of sync",
-            led().filter(|it| it.isr.len() < it.replicas.len()).count(),
+            led().filter(|it| it.replicas.iter().any(|&node| lags(it, node))).count(),
         ),
         (
             "under_min_isr_partitions",

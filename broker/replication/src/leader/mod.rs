@@ -125,6 +125,21 @@ impl Leader {
         1 + followers < self.assignment.min_isr
     }
 
+    pub fn has_follower(&self, node: NodeId) -> bool {
+        self.followers.contains_key(&node)
+    }
+
+    /// Whether no write can be waiting for this follower, so that its fetches may be slowed.
+    ///
+    /// One that keeps up is let be. Under steady writes it could not reach the high watermark if
+    /// each of its fetches were held back.
+    pub fn may_throttle(&self, node: NodeId) -> bool {
+        !self.is_under_min_isr()
+            && !self.assignment.isr.contains(&node)
+            && !self.maybe_in_isr.contains(&node)
+            && self.followers.get(&node).is_some_and(|follower| !follower.keeps_up)
+    }
+
     /// The followers in the ISR that can serve a read at `offset`.
     pub fn read_replicas(&self, offset: i64) -> impl Iterator<Item = NodeId> + '_ {
         self.isr_followers().filter(move |(_, it)| it.has_reached(offset)).map(|(node, _)| node)
@@ -154,6 +169,7 @@ impl Leader {
         }
         follower.broker_epoch = broker_epoch;
         follower.record_fetch(offset, self.log_end, now);
+        follower.compare_with_committed(self.high_watermark);
         self.advance_high_watermark();
         Ok(())
     }

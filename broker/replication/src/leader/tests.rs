@@ -65,6 +65,41 @@ fn a_follower_that_still_has_deleted_records_does_not_join_the_isr() {
 }
 
 #[test]
+fn only_a_follower_that_no_write_waits_for_may_be_throttled() {
+    let may_throttle = |leader: &Leader| [2, 3].map(|node| leader.may_throttle(NodeId(node)));
+    assert_eq!(may_throttle(&leader(&[1])), [false, false]);
+    let mut leader = leader(&[1, 2]);
+    fetch(&mut leader, 2, 10, 0);
+    fetch(&mut leader, 3, 4, 0);
+    assert_eq!(may_throttle(&leader), [false, true]);
+
+    leader.record_append(20, at(0));
+    fetch(&mut leader, 2, 20, 0);
+    assert!(!fetch(&mut leader, 3, 10, 0));
+    assert_eq!(may_throttle(&leader), [false, false], "it is only one fetch behind");
+    fetch(&mut leader, 3, 15, 0);
+    assert_eq!(may_throttle(&leader), [false, true]);
+
+    assert!(fetch(&mut leader, 3, 20, 0));
+    fetch(&mut leader, 3, 15, 0);
+    assert_eq!(may_throttle(&leader), [false, false], "it is proposed, whatever comes late");
+}
+
+#[test]
+fn followers_come_and_go_within_an_epoch() {
+    let mut leader = leader(&[1, 2]);
+    let replicas = [1, 2, 4].map(NodeId).to_vec();
+    leader.reassign(Assignment { replicas, ..assignment(1, &[1, 2]) }, at(0));
+    let refused = leader.record_fetch(NodeId(3), EPOCH, 10, at(0));
+    assert_eq!(refused, Err(ErrorCode::NOT_LEADER_OR_FOLLOWER));
+    assert!(!fetch(&mut leader, 4, 0, 0));
+    fetch(&mut leader, 2, 10, 0);
+    assert_eq!(leader.high_watermark(), 10);
+    assert!(fetch(&mut leader, 4, 10, 0));
+    assert_eq!(proposed(&leader), [1, 2, 4]);
+}
+
+#[test]
 fn the_high_watermark_waits_for_the_whole_isr() {
     let mut leader = leader(&[1, 2, 3]);
     fetch(&mut leader, 2, 10, 0);

@@ -6,26 +6,20 @@ use futures::future::select_all;
 use klamm_metadata::Image;
 use klamm_wire::batch::{self, Compression};
 use klamm_wire::messages::fetch::{
-    EpochEndOffset, FetchPartition, FetchRequest, FetchResponse, FetchableTopicResponse,
-    LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse, LeaderIdAndEpoch,
+    NodeEndpoint, PartitionData,
 };
 use klamm_wire::{ErrorCode, NodeId, TopicId};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use super::fetch_plan::{Plan, Target, size};
 use super::leaders::{self, LeaderEndpoint, Redirects};
 use super::{RequestContext, millis};
 use crate::broker::Broker;
-use crate::replicas::{FetchAnswer, Fetcher, Partition, Status};
+use crate::replicas::{Fetcher, Status};
 
 const READ_COMMITTED: i8 = 1;
-
-/// One partition of the request.
-struct Target<'a> {
-    topic: TopicId,
-    wanted: &'a FetchPartition,
-    replica: Result<Arc<Partition>, ErrorCode>,
-}
 
 /// Serves a full fetch, whatever it says of a session.
 pub(super) async fn serve(
@@ -43,18 +37,21 @@ pub(super) async fn serve(
     // Subscribing before planning leaves no moment in which a change could be missed.
     let mut changes: Vec<_> =
         targets.iter().flat_map(|it| &it.replica).map(|it| it.subscribe()).collect();
-    let answers = loop {
-        let (answers, bytes) = plan(&targets, fetcher, max_bytes, &image);
-        let has_news =
-            targets.iter().zip(&answers).any(|(target, answer)| is_news(target, answer, fetcher));
-        if has_news
-            || bytes >= size(request.min_bytes).min(max_bytes)
-            || !any_change(&mut changes, deadline).await
-        {
-            break answers;
+    let plan = loop {
+        let mut plan = Plan::make(&broker.replicas, &targets, fetcher, max_bytes, &image);
+        if plan.is_due(size(request.min_bytes).min(max_bytes)) {
+            break plan;
+        }
+        let is_worth_another_look = tokio::select! {
+            biased;
+            has_changed = any_change(&mut changes, deadline) => has_changed,
+            () = plan.tokens() => true,
+        };
+        if !is_worth_another_look {
+            break plan;
         }
     };
-    let partitions = read(broker, &targets, answers, max_bytes).await;
+    let partitions = read(broker, &targets, plan, max_bytes).await;
     respond(broker, context, &request, &targets, partitions)
 }
 
@@ -102,37 +99,6 @@ fn locate<'a>(
     targets
 }
 
-/// Shares `max_bytes` out in the request's order, and returns about how many bytes that yields.
-fn plan(
-    targets: &[Target],
-    fetcher: Fetcher,
-    max_bytes: usize,
-    image: &Image,
-) -> (Vec<FetchAnswer>, usize) {
-    let mut planned = 0;
-    let answers = targets.iter().map(|Target { wanted, replica, .. }| {
-        let limit = size(wanted.partition_max_bytes).min(max_bytes.saturating_sub(planned));
-        // The first batch is returned whatever its size, or the fetcher could never get past it.
-        let answer = replica
-            .clone()
-            .and_then(|it| it.plan_fetch(wanted, fetcher, limit, planned == 0, image));
-        let answer = answer.unwrap_or_else(FetchAnswer::error);
-        planned += answer.plan.as_ref().map_or(0, |plan| plan.estimated_bytes());
-        planned += answer.producers.as_ref().map_or(0, |producers| producers.len());
-        answer
-    });
-    (answers.collect(), planned)
-}
-
-/// Whether the fetcher should hear this at once, with or without records.
-fn is_news(target: &Target, answer: &FetchAnswer, fetcher: Fetcher) -> bool {
-    let is_follower = matches!(fetcher, Fetcher::Follower { .. });
-    !answer.error_code.is_ok()
-        || answer.diverging.is_some()
-        || answer.preferred_replica.is_some()
-        || (is_follower && answer.high_watermark > target.wanted.high_watermark)
-}
-
 async fn any_change(changes: &mut [watch::Receiver<Status>], deadline: Instant) -> bool {
     if changes.is_empty() || Instant::now() >= deadline {
         return false;
@@ -146,18 +112,18 @@ async fn any_change(changes: &mut [watch::Receiver<Status>], deadline: Instant) 
 async fn read(
     broker: &Broker,
     targets: &[Target<'_>],
-    answers: Vec<FetchAnswer>,
+    mut plan: Plan,
     max_bytes: usize,
 ) -> Vec<PartitionData> {
     let (mut partitions, mut reads) = (Vec::new(), Vec::new());
-    for (target, answer) in targets.iter().zip(answers) {
+    for (target, answer) in targets.iter().zip(std::mem::take(&mut plan.answers)) {
         let diverging = answer
             .diverging
             .map(|it| EpochEndOffset { epoch: it.epoch, end_offset: it.end_offset });
-        if let (Ok(replica), Some(plan)) = (&target.replica, answer.plan)
-            && plan.estimated_bytes() > 0
+        if let (Ok(replica), Some(read)) = (&target.replica, answer.plan)
+            && read.estimated_bytes() > 0
         {
-            reads.push((partitions.len(), replica.clone(), plan));
+            reads.push((partitions.len(), replica.clone(), read));
         }
         partitions.push(PartitionData {
             partition_index: target.wanted.partition,
@@ -172,12 +138,14 @@ async fn read(
         });
     }
     if reads.is_empty() {
+        plan.charge(&partitions);
         return partitions;
     }
+    reads.sort_by_key(|(position, ..)| plan.is_throttled(*position));
     let read_all = move || {
         let mut total = 0;
-        for (position, replica, plan) in reads {
-            match replica.read(&plan) {
+        for (position, replica, read) in reads {
+            match replica.read(&read) {
                 // The plans rest on estimates, and a read returns whole batches.
                 Ok(records) if total > 0 && total + records.len() > max_bytes => break,
                 Ok(records) => {
@@ -187,6 +155,7 @@ async fn read(
                 Err(error_code) => partitions[position].error_code = error_code,
             }
         }
+        plan.charge(&partitions);
         partitions
     };
     broker.env.blocking(read_all).await
@@ -236,8 +205,4 @@ fn suit_old_client(data: &mut PartitionData, version: i16) {
         data.error_code = ErrorCode::UNSUPPORTED_COMPRESSION_TYPE;
         data.records = PartitionData::default().records;
     }
-}
-
-fn size(bytes: i32) -> usize {
-    bytes.try_into().unwrap_or(0)
 }

@@ -7,6 +7,7 @@ mod delete_records;
 mod describe_producers;
 mod features;
 mod fetch;
+pub(crate) mod fetch_plan;
 mod fetch_session;
 mod first_batch;
 mod leaders;

@@ -101,8 +101,9 @@ impl Partition {
         let mut statuses = self.subscribe();
         loop {
             let status = *statuses.borrow_and_update();
-            // In another epoch the same offsets may hold other records.
-            if !status.leads_in(appended.leader_epoch) {
+            // Once the replica has followed, the same offsets may hold other records. A new epoch
+            // alone, as at the end of a move, leaves them as they are.
+            if !status.is_leader || status.leads_since > appended.leader_epoch {
                 return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
             }
             if let Some(verdict) = verdict(&status) {

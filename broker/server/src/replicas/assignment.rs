@@ -5,19 +5,18 @@ use std::sync::Arc;
 
 use klamm_log::{Log, LogError};
 use klamm_metadata::Image;
-use klamm_metadata::settings::{Layers, TopicSettings};
+use klamm_metadata::settings::{BrokerSettings, Layers, TopicSettings};
 use klamm_replication::Assignment;
-use klamm_wire::{BrokerEpoch, NodeId, PartitionId, TopicId};
+use klamm_wire::{PartitionId, TopicId};
 use tracing::{error, warn};
 
-use super::directories::remove_dir;
-use super::fetcher::{Fetchers, Orders};
+use super::directories::{Departed, Removal};
+use super::fetcher::Fetchers;
 use super::partition::Role;
 use super::repair::Fault;
 use super::upkeep::log_config;
 use super::{Partition, Replicas};
 use crate::broker::Broker;
-use crate::env::Address;
 
 pub(super) async fn follow_metadata(broker: Arc<Broker>) {
     let (replicas, mut images) = (&broker.replicas, broker.quorum.images());
@@ -47,15 +46,17 @@ pub(super) async fn follow_metadata(broker: Arc<Broker>) {
         tokio::select! {
             biased;
             changed = images.changed() => if changed.is_err() { return },
-            () = replicas.repair_done.notified() => {}
+            () = replicas.disk_work_done.notified() => {}
         }
     }
 }
 
 impl Replicas {
     /// Blocks on the disk. Returns the replicas that are no longer this broker's.
-    pub(super) fn apply(&self, image: &Image, previous: Option<&Image>) -> Vec<Arc<Partition>> {
+    pub(super) fn apply(&self, image: &Image, previous: Option<&Image>) -> Vec<Departed> {
         let me = self.node();
+        let layers = Layers::of_broker(image, me, &self.host.config.file);
+        self.host.set_rates(image, BrokerSettings::resolve(&layers));
         let mut ids =
             previous.map(|previous| image.changed_partitions(previous)).unwrap_or_default();
         let has_same_defaults = previous.is_some_and(|previous| {
@@ -66,9 +67,14 @@ impl Replicas {
         if !has_same_defaults {
             ids.extend(image.partitions().map(|(id, _)| id));
             ids.extend(self.partitions.read().keys());
+            ids.extend(self.failed());
         }
+        // Before the repairs are looked at, so that none from before a removal is left for later.
+        let mut removals = self.removals.lock();
+        ids.extend(removals.extract_if(.., |_, it| *it == Removal::Done).map(|(id, _)| id));
+        drop(removals);
         let mut repaired = self.repaired.lock();
-        for id in std::mem::take(&mut *repaired) {
+        for id in std::mem::take(&mut *repaired).into_iter().filter(|&id| self.hosts(image, id)) {
             // A read of the old log that fails late must not count against the new one.
             self.retire(id);
             self.host.failed.lock().remove(&id);
@@ -92,6 +98,7 @@ impl Replicas {
                 settings.entry(id.topic).or_insert_with(|| self.settings(image, id.topic));
             self.assign(image, id, settings);
         }
+        self.host.wake_throttled();
         gone
     }
 
@@ -120,7 +127,8 @@ impl Replicas {
             isr: state.isr.clone(),
             min_isr: image.min_isr(id),
         };
-        partition.assign(state.leader, assignment, settings.clone());
+        let rebalanced = state.adding().filter(|_| state.is_managed()).collect();
+        partition.assign(state.leader, assignment, rebalanced, settings.clone());
         match partition.idle_log_end().filter(|_| state.awaits_log_ends()) {
             Some(end) => self.log_ends.lock().insert(id, end),
             None => self.log_ends.lock().remove(&id),
@@ -133,7 +141,7 @@ impl Replicas {
         topic: &str,
         settings: &Arc<TopicSettings>,
     ) -> Option<Arc<Partition>> {
-        if self.host.failed.lock().contains_key(&id) {
+        if self.awaits_removal(id) || self.host.failed.lock().contains_key(&id) {
             return None;
         }
         let (env, name) = (&self.host.env, format!("{topic}-{}", id.index));
@@ -152,14 +160,15 @@ impl Replicas {
         Some(partition)
     }
 
-    fn release(&self, id: PartitionId) -> Option<Arc<Partition>> {
+    fn release(&self, id: PartitionId) -> Option<Departed> {
         self.log_ends.lock().remove(&id);
         let partition = self.retire(id);
         let had_failed = self.host.failed.lock().remove(&id).is_some();
-        if had_failed && partition.is_none() {
-            remove_dir(&**self.host.env.disk(), &self.dir_of(id));
+        if !had_failed && partition.is_none() {
+            return None;
         }
-        partition
+        self.removals.lock().insert(id, Removal::Pending);
+        Some(Departed { id, partition, had_failed })
     }
 
     fn retire(&self, id: PartitionId) -> Option<Arc<Partition>> {
@@ -167,37 +176,5 @@ impl Replicas {
         let partition = self.partitions.write().remove(&id)?;
         partition.update(|state| state.role = Role::Removed);
         Some(partition)
-    }
-
-    fn fetch_orders(
-        &self,
-        image: &Image,
-        own_registration: BrokerEpoch,
-    ) -> BTreeMap<NodeId, Orders> {
-        let mut followed: BTreeMap<NodeId, BTreeMap<_, _>> = BTreeMap::new();
-        for (&id, partition) in self.partitions.read().iter() {
-            if let Some(state) = image.partition(id)
-                && let Some(leader) = state.leader.filter(|&leader| leader != self.node())
-            {
-                followed
-                    .entry(leader)
-                    .or_default()
-                    .insert(id, (state.leader_epoch, partition.clone()));
-            }
-        }
-        let listener = &self.host.config.inter_broker_listener;
-        let orders = |(node, partitions): (NodeId, _)| {
-            let leader = image.broker(node)?;
-            let Some(endpoint) = leader.endpoint(listener) else {
-                error!("cannot follow broker {node}: it has no listener named {listener}");
-                return None;
-            };
-            let address = Address { host: endpoint.host.clone(), port: endpoint.port };
-            Some((
-                node,
-                Orders { address, leader_registration: leader.epoch, own_registration, partitions },
-            ))
-        };
-        followed.into_iter().filter_map(orders).collect()
     }
 }

@@ -1,6 +1,7 @@
-//! One task for each leader, which fetches every partition that this broker follows it in.
+//! One task for each leader and lane, which fetches every partition that this broker follows there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,150 +9,232 @@ use futures::future::join_all;
 use klamm_wire::messages::fetch::{
     FetchPartition, FetchRequest, FetchResponse, FetchTopic, ReplicaState,
 };
-use klamm_wire::{BrokerEpoch, LeaderEpoch, NodeId, PartitionId};
+use klamm_wire::{NodeId, PartitionId};
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
 use super::follow::FollowError;
+use super::orders::{Lane, Orders};
+use super::throttle::Allowance;
 use super::{Host, Partition};
-use crate::env::Address;
 use crate::network::Peer;
 
 /// On top of the long poll. It has to let a full response through a slow link.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE_AFTER_BAD_DATA: Duration = Duration::from_secs(1);
-
-/// What one fetcher is to do.
-#[derive(Clone)]
-pub(super) struct Orders {
-    pub address: Address,
-    pub leader_registration: BrokerEpoch,
-    pub own_registration: BrokerEpoch,
-    pub partitions: BTreeMap<PartitionId, (LeaderEpoch, Arc<Partition>)>,
-}
-
-impl Orders {
-    fn same_as(&self, other: &Self) -> bool {
-        let epochs = |orders: &Self| {
-            orders.partitions.iter().map(|(id, it)| (*id, it.0)).collect::<Vec<_>>()
-        };
-        (&self.address, self.leader_registration, self.own_registration)
-            == (&other.address, other.leader_registration, other.own_registration)
-            && epochs(self) == epochs(other)
-    }
-}
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
-pub(super) struct Fetchers(BTreeMap<NodeId, watch::Sender<Orders>>);
+pub(super) struct Fetchers(BTreeMap<(NodeId, Lane), watch::Sender<Orders>>);
 
 impl Fetchers {
     /// Starts, redirects and ends fetchers, so that they carry out exactly `wanted`.
-    pub fn direct(&mut self, host: &Arc<Host>, wanted: BTreeMap<NodeId, Orders>) {
-        self.0.retain(|leader, _| wanted.contains_key(leader));
-        for (leader, orders) in wanted {
-            match self.0.get(&leader) {
+    pub fn direct(&mut self, host: &Arc<Host>, wanted: BTreeMap<(NodeId, Lane), Orders>) {
+        self.0.retain(|key, _| wanted.contains_key(key));
+        for ((leader, lane), orders) in wanted {
+            match self.0.get(&(leader, lane)) {
                 Some(running) if running.borrow().same_as(&orders) => {}
                 Some(running) => drop(running.send_replace(orders)),
                 None => {
                     let (sender, receiver) = watch::channel(orders);
-                    host.env.spawn(run(host.clone(), leader, receiver));
-                    self.0.insert(leader, sender);
+                    host.env.spawn(run(host.clone(), leader, lane, receiver));
+                    self.0.insert((leader, lane), sender);
                 }
             }
         }
     }
 }
 
-async fn run(host: Arc<Host>, leader: NodeId, mut orders: watch::Receiver<Orders>) {
+async fn run(host: Arc<Host>, leader: NodeId, lane: Lane, mut orders: watch::Receiver<Orders>) {
     let mut peer = Peer::new(&host.env);
+    let mut fetcher = Fetcher::new(&host, leader, lane, orders.borrow_and_update().clone());
     loop {
-        let mut fetcher = Fetcher::new(&host, leader, orders.borrow_and_update().clone());
-        // New orders cut a long poll short, since a write may be waiting for this follower.
+        let Some(round) = fetcher.next_round(&mut orders).await else { return };
+        let (link, is_copying) = (fetcher.orders.link.clone(), !round.behind.is_empty());
+        // New orders cut a long poll short, since a write may be waiting for this follower. A copy
+        // waits only for the leader's throttle, which would be charged for an answer that is lost.
+        let is_urgent = |new: &Orders| !is_copying || new.link != link;
+        let mut watcher = orders.clone();
+        let interruption = async {
+            while watcher.changed().await.is_ok() && !is_urgent(&watcher.borrow_and_update()) {}
+        };
         tokio::select! {
             biased;
-            changed = orders.changed() => if changed.is_err() { return },
-            () = async { loop { fetcher.fetch_once(&mut peer).await } } => {}
+            () = interruption => {}
+            () = fetcher.fetch(round, &mut peer) => {}
         }
     }
 }
 
-struct Fetcher<'a> {
+pub(super) struct Fetcher<'a> {
     host: &'a Host,
     leader: NodeId,
+    lane: Lane,
     orders: Orders,
+    ordered_at: Duration,
     /// Those that got data go to the back, so that a busy partition cannot starve the others.
     queue: Vec<Arc<Partition>>,
     paused_until: BTreeMap<PartitionId, Duration>,
+    /// In a lane that copies, the leader's high watermarks as last heard.
+    committed: BTreeMap<PartitionId, i64>,
+}
+
+/// One request.
+pub(super) struct Round {
+    pub asked: Vec<(PartitionId, FetchPartition)>,
+    /// Those of them that are still being copied.
+    behind: BTreeSet<PartitionId>,
+    allowance: Option<Allowance>,
+    pub max_bytes: i32,
+    max_wait: Duration,
 }
 
 impl<'a> Fetcher<'a> {
-    fn new(host: &'a Host, leader: NodeId, orders: Orders) -> Self {
-        let queue = orders.partitions.values().map(|(_, partition)| partition.clone()).collect();
-        Self { host, leader, orders, queue, paused_until: BTreeMap::new() }
+    pub fn new(host: &'a Host, leader: NodeId, lane: Lane, orders: Orders) -> Self {
+        Self {
+            host,
+            leader,
+            lane,
+            queue: orders.partitions.values().map(|(_, partition)| partition.clone()).collect(),
+            orders,
+            ordered_at: host.env.now(),
+            paused_until: BTreeMap::new(),
+            committed: BTreeMap::new(),
+        }
     }
 
-    async fn fetch_once(&mut self, peer: &mut Peer) {
+    /// Partitions that stay keep their turns, and new ones go first.
+    fn redirect(&mut self, orders: Orders) {
+        let turns: BTreeMap<_, _> = self.queue.iter().map(|it| it.id).zip(0_usize..).collect();
+        let mut committed = std::mem::take(&mut self.committed);
+        committed.retain(|id, _| orders.partitions.contains_key(id));
+        *self = Self { committed, ..Self::new(self.host, self.leader, self.lane, orders) };
+        self.queue.sort_by_key(|partition| turns.get(&partition.id));
+    }
+
+    /// Waits until there is something to ask for, or no orders any more.
+    async fn next_round(&mut self, orders: &mut watch::Receiver<Orders>) -> Option<Round> {
+        let mut throttle = self.host.inbound.subscribe();
+        loop {
+            if orders.has_changed().ok()? {
+                self.redirect(orders.borrow_and_update().clone());
+            }
+            let mut watcher = orders.clone();
+            let mut new_orders = pin!(watcher.changed());
+            // A fetch tells the leader that everything before its offset is stored.
+            let due = self.queue.iter().filter(|it| it.flush_is_due());
+            tokio::select! {
+                biased;
+                _ = &mut new_orders => continue,
+                _ = join_all(due.map(Partition::flush)) => {}
+            }
+            throttle.mark_unchanged();
+            let round = self.plan();
+            if !round.asked.is_empty() {
+                return Some(round);
+            }
+            let pause = round.max_wait.max(Duration::from_millis(1));
+            tokio::select! {
+                biased;
+                _ = new_orders => {}
+                _ = timeout(pause, throttle.changed()) => {}
+            }
+        }
+    }
+
+    pub fn plan(&mut self) -> Round {
         let (now, settings) = (self.host.env.now(), &self.host.config.replication);
         self.paused_until.retain(|_, until| *until > now);
-        let next_resume = self.paused_until.values().map(|until| *until - now).min();
-        let max_wait =
-            next_resume.map_or(settings.fetch_wait_max, |it| it.min(settings.fetch_wait_max));
-
-        // A fetch tells the leader that everything before its offset is stored.
-        join_all(self.queue.iter().filter(|it| it.flush_is_due()).map(Partition::flush)).await;
-        let asked: Vec<(PartitionId, FetchPartition)> = (self.queue.iter())
+        let resumes = self.paused_until.values().map(|until| *until - now);
+        let max_wait = resumes.fold(settings.fetch_wait_max, Duration::min);
+        let (behind, asked) = (self.queue.iter())
             .filter(|partition| !self.paused_until.contains_key(&partition.id))
             .filter_map(|partition| Some((partition.id, partition.next_fetch(self.leader)?)))
-            .collect();
-        if asked.is_empty() {
-            return sleep(max_wait.max(Duration::from_millis(1))).await;
-        }
-        let request = self.request(&asked, max_wait);
-        match peer.call(&self.orders.address, &request, max_wait + RESPONSE_TIMEOUT).await {
-            Ok(response) if response.error_code.is_ok() => {
-                return self.take(asked.into_iter().collect(), response).await;
+            .partition(|(id, wanted)| self.is_behind(*id, wanted));
+        let max_bytes = settings.fetch_response_max_bytes;
+        let mut round =
+            Round { asked, behind: BTreeSet::new(), allowance: None, max_bytes, max_wait };
+        self.add_copies(&mut round, behind);
+        round
+    }
+
+    /// A replica that has all that is committed may be about to join the ISR, and then writes wait
+    /// for it. So it is not throttled.
+    fn is_behind(&self, id: PartitionId, wanted: &FetchPartition) -> bool {
+        self.lane != Lane::Main
+            && self.committed.get(&id).is_none_or(|&it| wanted.fetch_offset < it)
+    }
+
+    fn add_copies(&self, round: &mut Round, mut copies: Vec<(PartitionId, FetchPartition)>) {
+        if let Lane::Copy(Some(quota)) = self.lane
+            && !copies.is_empty()
+        {
+            let limits = copies.iter().map(|(_, wanted)| wanted.partition_max_bytes);
+            let most = limits.fold(0, i32::saturating_add).min(round.max_bytes);
+            match self.host.inbound.claim(quota, self.leader, most.try_into().unwrap_or(0)) {
+                Ok(allowance) => round.limit(&mut copies, allowance),
+                Err(retry_at) => {
+                    round.max_wait = round.max_wait.min(retry_at - Instant::now());
+                    return;
+                }
             }
+        }
+        for (id, mut wanted) in copies {
+            // Any high watermark is news then, so the leader names its own at once.
+            if !self.committed.contains_key(&id) {
+                wanted.high_watermark = -1;
+            }
+            round.behind.insert(id);
+            round.asked.push((id, wanted));
+        }
+    }
+
+    async fn fetch(&mut self, round: Round, peer: &mut Peer) {
+        let (request, limit) = (self.request(&round), round.max_wait + RESPONSE_TIMEOUT);
+        match peer.call(&self.orders.link.address, &request, limit).await {
+            Ok(response) if response.error_code.is_ok() => return self.take(round, response).await,
             Ok(response) => {
                 warn!("broker {} refuses to be fetched from: {}", self.leader, response.error_code)
             }
             Err(error) => debug!("cannot fetch from broker {}: {error}", self.leader),
         }
-        sleep(settings.fetch_backoff).await;
+        drop(round);
+        sleep(self.host.config.replication.fetch_backoff).await;
     }
 
-    fn request(&self, asked: &[(PartitionId, FetchPartition)], max_wait: Duration) -> FetchRequest {
-        let topics = asked.chunk_by(|(a, _), (b, _)| a.topic == b.topic).map(|run| FetchTopic {
+    fn request(&self, round: &Round) -> FetchRequest {
+        let runs = round.asked.chunk_by(|(a, _), (b, _)| a.topic == b.topic);
+        let topics = runs.map(|run| FetchTopic {
             topic_id: run[0].0.topic,
             partitions: run.iter().map(|(_, partition)| partition.clone()).collect(),
             ..FetchTopic::default()
         });
-        let config = &self.host.config;
         FetchRequest {
             replica_state: ReplicaState {
-                replica_id: config.node_id,
-                replica_epoch: self.orders.own_registration,
+                replica_id: self.host.config.node_id,
+                replica_epoch: self.orders.link.own_registration,
             },
-            max_wait_ms: max_wait.as_micros().div_ceil(1000).try_into().unwrap_or(i32::MAX),
+            max_wait_ms: round.max_wait.as_micros().div_ceil(1000).try_into().unwrap_or(i32::MAX),
             min_bytes: 1,
-            max_bytes: config.replication.fetch_response_max_bytes,
+            max_bytes: round.max_bytes,
             topics: topics.collect(),
             ..FetchRequest::default()
         }
     }
 
-    async fn take(
-        &mut self,
-        mut asked: BTreeMap<PartitionId, FetchPartition>,
-        response: FetchResponse,
-    ) {
-        let mut served = Vec::new();
-        let topics = response.responses.into_iter();
-        let answers: Vec<_> = topics
-            .flat_map(|it| it.partitions.into_iter().map(move |data| (it.topic_id, data)))
-            .collect();
-        for (topic, data) in answers {
-            let id = PartitionId { topic, index: data.partition_index };
+    pub async fn take(&mut self, round: Round, response: FetchResponse) {
+        let mut answers = Vec::new();
+        for topic in response.responses {
+            let id = |index| PartitionId { topic: topic.topic_id, index };
+            answers.extend(topic.partitions.into_iter().map(|it| (id(it.partition_index), it)));
+        }
+        if let Some(mut allowance) = round.allowance {
+            let copied = answers.iter().filter(|(id, _)| round.behind.contains(id));
+            allowance.spend(copied.flat_map(|(_, data)| &data.records).map(|it| it.len()).sum());
+        }
+        let (mut asked, mut served) = (BTreeMap::from_iter(round.asked), Vec::new());
+        for (id, data) in answers {
             let (Some(asked), Some((_, partition))) =
                 (asked.remove(&id), self.orders.partitions.get(&id))
             else {
@@ -160,10 +243,12 @@ impl<'a> Fetcher<'a> {
             let pause = match partition.take_fetched(&asked, &data).await {
                 Ok(()) => {
                     served.extend(data.records.iter().filter(|it| !it.is_empty()).map(|_| id));
+                    if self.lane != Lane::Main {
+                        self.committed.insert(id, data.high_watermark);
+                    }
                     continue;
                 }
-                // Most often one side has not seen the newest metadata yet.
-                Err(FollowError::Leader(_)) => self.host.config.replication.fetch_backoff,
+                Err(FollowError::Leader(_)) => self.pause_for_metadata(),
                 Err(error) => {
                     warn!("cannot copy {} from broker {}: {error}", partition.name, self.leader);
                     PAUSE_AFTER_BAD_DATA
@@ -173,5 +258,28 @@ impl<'a> Fetcher<'a> {
         }
         served.sort_unstable();
         self.queue.sort_by_key(|partition| served.binary_search(&partition.id).is_ok());
+    }
+
+    /// A leader's error most often means that it is a moment behind with the metadata. So the
+    /// pause starts short with new orders, and doubles.
+    fn pause_for_metadata(&self) -> Duration {
+        let waited = self.host.env.now() - self.ordered_at;
+        waited.max(SHORTEST_PAUSE).min(self.host.config.replication.fetch_backoff)
+    }
+}
+
+impl Round {
+    /// Keeps the answers for `copies` within an allowance, and leaves the others' as they are.
+    fn limit(&mut self, copies: &mut [(PartitionId, FetchPartition)], allowance: Allowance) {
+        let mut left = i32::try_from(allowance.bytes()).unwrap_or(i32::MAX);
+        if self.asked.is_empty() {
+            self.max_bytes = left;
+        } else {
+            for (_, wanted) in copies {
+                wanted.partition_max_bytes = wanted.partition_max_bytes.min(left);
+                left -= wanted.partition_max_bytes;
+            }
+        }
+        self.allowance = Some(allowance);
     }
 }

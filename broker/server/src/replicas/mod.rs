@@ -7,6 +7,7 @@ mod directories;
 mod fetcher;
 mod follow;
 mod isr;
+mod orders;
 mod outlook;
 mod partition;
 mod read;
@@ -15,6 +16,7 @@ mod reserve;
 mod set_aside;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,10 +30,12 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 
 pub(crate) use self::append::{AppendError, Appended};
+use self::directories::Removal;
 pub(crate) use self::partition::{Partition, Status};
 pub(crate) use self::read::{FetchAnswer, Fetcher, OffsetQuery};
 use self::repair::Fault;
 use self::reserve::Reserve;
+pub(crate) use self::throttle::{Allowance, Quota, Throttle};
 use crate::broker::Broker;
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -48,7 +52,12 @@ pub(crate) struct Replicas {
     log_ends: Mutex<BTreeMap<PartitionId, LogEnd>>,
     /// Failed replicas whose logs are fit to be opened again.
     repaired: Mutex<BTreeSet<PartitionId>>,
-    repair_done: Notify,
+    /// Held through a repair, so that none is under way while the files are removed.
+    repair_turn: Arc<tokio::sync::Mutex<()>>,
+    /// Replicas that have left this broker. None is opened anew until its old files are gone.
+    removals: Mutex<BTreeMap<PartitionId, Removal>>,
+    /// A repair or a removal is done, so there may be a log to open.
+    disk_work_done: Notify,
     /// Failed replicas that a repair has found damaged, with the high watermarks that they stored.
     damaged: Mutex<BTreeMap<PartitionId, i64>>,
 }
@@ -62,6 +71,8 @@ struct Host {
     new_proposal: Notify,
     failed: Mutex<BTreeMap<PartitionId, Fault>>,
     reserve: Reserve,
+    inbound: Arc<Throttle>,
+    outbound: Arc<Throttle>,
     /// There is something that the controller should hear before the next heartbeat is due.
     news: Notify,
 }
@@ -75,6 +86,8 @@ impl Replicas {
             new_proposal: Notify::new(),
             failed: Mutex::default(),
             reserve: Reserve::default(),
+            inbound: Throttle::new(env),
+            outbound: Throttle::new(env),
             news: Notify::new(),
         };
         Self {
@@ -85,7 +98,9 @@ impl Replicas {
             applied: watch::Sender::default(),
             log_ends: Mutex::default(),
             repaired: Mutex::default(),
-            repair_done: Notify::new(),
+            repair_turn: Arc::default(),
+            removals: Mutex::default(),
+            disk_work_done: Notify::new(),
             damaged: Mutex::default(),
         }
     }
@@ -150,6 +165,14 @@ impl Replicas {
     fn node(&self) -> NodeId {
         self.host.config.node_id
     }
+}
+
+/// Whether `node` has a replica that should be in sync and is not. One that a move is still
+/// copying was never counted on, and may take hours.
+pub(crate) fn lags(partition: &klamm_metadata::Partition, node: NodeId) -> bool {
+    partition.replicas.contains(&node)
+        && !partition.isr.contains(&node)
+        && !partition.adding().any(|added| added == node)
 }
 
 impl Host {

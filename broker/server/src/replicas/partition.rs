@@ -30,10 +30,14 @@ pub(super) struct State {
     pub log: Log,
     pub role: Role,
     pub leader_epoch: LeaderEpoch,
+    /// On a leader, the epoch since which it has led without a break.
+    pub leads_since: LeaderEpoch,
     pub high_watermark: i64,
     /// The end of the log, less what `flush.messages` wants synced first.
     pub settled_end: i64,
     pub settings: Arc<TopicSettings>,
+    /// The replicas that the rebalance is adding.
+    pub rebalanced: Vec<NodeId>,
     pub is_flushing: bool,
     pub checkpointed: Checkpointed,
 }
@@ -57,6 +61,7 @@ pub(super) enum Role {
 pub(crate) struct Status {
     pub leader_epoch: LeaderEpoch,
     pub is_leader: bool,
+    pub leads_since: LeaderEpoch,
     pub is_under_min_isr: bool,
     pub log_end: i64,
     pub settled_end: i64,
@@ -82,9 +87,11 @@ impl Partition {
         let state = State {
             role: Role::Idle,
             leader_epoch: LeaderEpoch::NONE,
+            leads_since: LeaderEpoch::NONE,
             high_watermark: log.stored_high_watermark(),
             settled_end: log.synced_offset(),
             settings,
+            rebalanced: Vec::new(),
             is_flushing: false,
             checkpointed: Checkpointed::new(&log, host.env.now()),
             log,
@@ -147,12 +154,13 @@ impl Partition {
         self: &Arc<Self>,
         leader: Option<NodeId>,
         assignment: Assignment,
+        rebalanced: Vec<NodeId>,
         settings: Arc<TopicSettings>,
     ) {
         let (me, now) = (self.host.config.node_id, self.host.env.now());
         self.update(|state| {
             state.log.set_config(log_config(&settings));
-            state.settings = settings;
+            (state.settings, state.rebalanced) = (settings, rebalanced);
             let is_same_epoch = state.leader_epoch == assignment.leader_epoch;
             state.leader_epoch = assignment.leader_epoch;
             match (&mut state.role, leader) {
@@ -160,6 +168,9 @@ impl Partition {
                 (Role::Leader(current), _) if is_same_epoch => current.reassign(assignment, now),
                 (role, Some(leader)) if leader == me => {
                     debug!("leading {} in epoch {}", self.name, assignment.leader_epoch);
+                    if !matches!(role, Role::Leader(_)) {
+                        state.leads_since = assignment.leader_epoch;
+                    }
                     let position = Position {
                         log_start: state.log.start_offset(),
                         log_end: state.log.end_offset(),
@@ -259,6 +270,7 @@ impl State {
         Status {
             leader_epoch: self.leader_epoch,
             is_leader: leader.is_some(),
+            leads_since: self.leads_since,
             is_under_min_isr: leader.is_some_and(Leader::is_under_min_isr),
             log_end: self.log.end_offset(),
             settled_end: self.settled_end,

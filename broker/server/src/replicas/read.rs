@@ -101,6 +101,11 @@ impl Partition {
                     self.nearer_replica(leader, rack, wanted.fetch_offset, image);
                 answer.diverging = state.divergence(wanted);
             }
+            (Role::Leader(leader), Fetcher::Follower { node, .. })
+                if !leader.has_follower(node) =>
+            {
+                return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+            }
             (Role::Leader(_), _) => answer.diverging = state.divergence(wanted),
             (Role::Follower { is_in_isr: true, .. }, Fetcher::Consumer { rack: Some(_) }) => {}
             _ => return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
@@ -166,6 +171,9 @@ impl Partition {
     }
 
     pub(super) fn read_failed(self: &Arc<Self>, error: &LogError) -> ErrorCode {
+        if matches!(self.state.lock().role, Role::Removed) {
+            return ErrorCode::NOT_LEADER_OR_FOLLOWER;
+        }
         if !matches!(error, LogError::Raced) {
             error!("cannot read {}: {error}", self.name);
             self.update(|state| self.check_storage(state, error));

@@ -121,13 +121,14 @@ pub(super) async fn run(broker: Arc<Broker>) {
 }
 
 async fn attempt(broker: &Arc<Broker>, image: Arc<Image>, id: PartitionId, has_lasted: bool) {
+    let repair_turn = broker.replicas.repair_turn.clone().lock_owned().await;
     let turn = match broker.replicas.get(id) {
         Some(old) => Some(old.disk_turn.clone().lock_owned().await),
         None => None,
     };
     let worker = broker.clone();
     let work = move || {
-        let _turn = turn;
+        let _turns = (repair_turn, turn);
         worker.replicas.try_repair(&image, id, has_lasted);
     };
     broker.env.blocking(work).await;
@@ -143,7 +144,7 @@ impl Replicas {
         match fault.map_or(Ok(false), |fault| self.mend(image, id, fault)) {
             Ok(true) => {
                 self.repaired.lock().insert(id);
-                self.repair_done.notify_one();
+                self.disk_work_done.notify_one();
             }
             Ok(false) => {}
             Err(error) => {

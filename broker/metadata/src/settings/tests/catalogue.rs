@@ -49,7 +49,9 @@ fn a_topic_setting_is_honoured_exactly_if_it_changes_the_resolved_settings() {
     let samples = ["2000000", "5", "0.25", "true", "compact", "zstd", "LogAppendTime", "*"];
     let file = overrides(&[]);
     for setting in topic::ALL {
-        let sample = samples.iter().find(|sample| setting.kind.parse(sample).is_some()).unwrap();
+        let is_valid = |sample: &&&str| validate_topic_setting(setting.name, sample).is_ok();
+        // Tiered storage can only be left off.
+        let sample = samples.iter().find(is_valid).unwrap_or(&"false");
         let own = overrides(&[(setting.name, sample)]);
         let resolved =
             TopicSettings::resolve(&Layers { topic: Some(&own), ..Layers::of_file(&file) });

@@ -3,7 +3,9 @@
 mod deleting;
 mod following;
 mod leading;
+mod moving;
 mod repairing;
+mod throttling;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,11 +13,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_log::disk::MemoryDisk;
 use klamm_metadata::record::{PartitionRecord, TopicRecord, TopicSettingRecord};
-use klamm_metadata::{Image, Record};
+use klamm_metadata::{Image, Reassignment, Record};
 use klamm_wire::batch::{self, BatchBuilder, Compression};
 use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
 use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 
+use super::directories::Departed;
 use super::{Appended, Fetcher, Partition, Replicas};
 use crate::Env;
 use crate::config::Config;
@@ -25,6 +28,7 @@ const ID: PartitionId = PartitionId { topic: TopicId(Uuid([7; 16])), index: 0 };
 const ME: NodeId = NodeId(1);
 const OTHER: NodeId = NodeId(2);
 const THIRD: NodeId = NodeId(3);
+const NEW: NodeId = NodeId(4);
 const IN_MY_RACK: Fetcher = Fetcher::Consumer { rack: Some("") };
 
 struct Stage {
@@ -55,11 +59,51 @@ impl Stage {
         stage
     }
 
-    fn commit(&mut self, records: &[Record]) {
+    /// The process is killed, and the next one starts from the image as it is then.
+    async fn restart(&mut self) {
+        self.disk.crash();
+        let config = self.replicas.host.config.clone();
+        let env = Env::system_on(self.disk.mount()).unwrap();
+        let (dir, _) = DataDir::open(&env, &config).await.unwrap();
+        self.replicas = Replicas::new(&env, config, &dir);
+        self.replicas.apply(&self.image, None);
+    }
+
+    fn commit(&mut self, records: &[Record]) -> Vec<Departed> {
         let previous = self.image.clone();
         self.image.apply(records);
-        self.replicas.apply(&self.image, Some(&previous));
+        let departed = self.replicas.apply(&self.image, Some(&previous));
         self.replicas.applied.send_replace(Arc::new(self.image.clone()));
+        departed
+    }
+
+    /// The partition's next record.
+    fn changed(&self, change: impl FnOnce(&mut PartitionRecord)) -> Record {
+        let now = self.image.partition(ID).unwrap();
+        let mut record = PartitionRecord {
+            id: ID,
+            replicas: now.replicas.clone(),
+            isr: now.isr.clone(),
+            leader: now.leader.unwrap(),
+            leader_epoch: now.leader_epoch,
+            partition_epoch: now.partition_epoch + 1,
+            reassignment: now.reassignment.as_deref().cloned(),
+            ..PartitionRecord::default()
+        };
+        change(&mut record);
+        record.into()
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut PartitionRecord)) -> Vec<Departed> {
+        self.commit(&[self.changed(change)])
+    }
+
+    fn start_move(&mut self, to: &[NodeId], is_managed: bool) {
+        self.change(|it| {
+            let from = std::mem::replace(&mut it.replicas, to.to_vec());
+            it.replicas.extend(from.iter().filter(|node| !to.contains(node)));
+            it.reassignment = Some(Reassignment { from, to: to.to_vec(), is_managed });
+        });
     }
 
     /// Starts the next leader epoch.

@@ -122,7 +122,7 @@ async fn a_late_failure_of_the_old_log_leaves_the_repaired_replica_in_service() 
     stage.elect(OTHER, &[OTHER]);
     assert_eq!(stage.repair(), Some(3));
     stage.disk.fail_after(0);
-    assert_eq!(old.read(&slow.plan.unwrap()), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+    assert_eq!(old.read(&slow.plan.unwrap()), Err(ErrorCode::NOT_LEADER_OR_FOLLOWER));
     assert_eq!(stage.replicas.failed(), []);
 }
 
