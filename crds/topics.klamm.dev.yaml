@@ -107,7 +107,7 @@ spec:
                 minimum: 1.0
                 type: integer
               replicationFactor:
-                description: The number of copies of each partition. If left out, a new topic gets the cluster's `topicDefaults.replicationFactor`, and an existing one keeps its own.
+                description: The number of copies of each partition. If left out, a new topic gets the cluster's `topicDefaults.replicationFactor`, and an existing one keeps its own. An edit adds or removes copies, as the cluster's `rebalance` says.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
@@ -182,7 +182,7 @@ spec:
                 format: int32
                 type: integer
               replicationFactor:
-                description: The number of copies of the partition that has the fewest.
+                description: The number of copies of the partition that has the fewest. One that is still being made does not count.
                 format: int32
                 type: integer
               topicId:

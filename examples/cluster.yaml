@@ -12,5 +12,7 @@ spec:
   topicDefaults:
     replicationFactor: 3        # default: min(3, replicas)
     minInSyncReplicas: 2        # default: 2 at three copies or more, else 1
+  rebalance:
+    throttle: 50Mi              # bytes a second into or out of any one broker; also: auto (true)
   config:                       # Kafka's broker settings; numbers and booleans need no quotes
     log.retention.hours: 72

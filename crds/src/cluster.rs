@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Quantity, SecretRef, Settings, condition::Condition, is_default, rules::cluster as rules,
+    Quantity, Rebalance, RebalanceStatus, SecretRef, Settings, condition::Condition, is_default,
+    rules::cluster as rules,
 };
 
 /// The most brokers in one cluster.
@@ -41,6 +42,7 @@ pub const DEFAULT_TOPOLOGY_KEY: &str = "topology.kubernetes.io/zone";
     printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
     printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
     printcolumn(name = "Up", type_ = "integer", json_path = ".status.readyReplicas"),
+    printcolumn(name = "Moves", type_ = "integer", json_path = ".status.rebalance.partitionsLeft"),
     printcolumn(name = "Bootstrap", type_ = "string", json_path = ".status.bootstrapServers"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Message", type_ = "string", priority = 1, json_path = r#".status.conditions[?(@.type=="Ready")].message"#)
@@ -50,11 +52,12 @@ pub const DEFAULT_TOPOLOGY_KEY: &str = "topology.kubernetes.io/zone";
     validation = rules::min_isr_fits_the_factor(),
     validation = rules::storage_is_no_typo(),
     validation = rules::storage_never_shrinks(),
+    validation = rules::throttle_is_no_typo(),
     validation = rules::topology_key_is_immutable()
 )]
 #[serde(rename_all = "camelCase")]
 pub struct KafkaClusterSpec {
-    /// The number of brokers. `kubectl scale` sets it too.
+    /// The number of brokers. `kubectl scale` sets it too. The data follows, as `rebalance` says.
     #[schemars(range(min = 1, max = MAX_REPLICAS))]
     pub replicas: i32,
 
@@ -91,6 +94,10 @@ pub struct KafkaClusterSpec {
     /// Replication for topics that do not choose their own, the internal topics included.
     #[serde(default, skip_serializing_if = "is_default")]
     pub topic_defaults: TopicDefaults,
+
+    /// How data moves when brokers, zones or replication factors change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rebalance: Rebalance,
 
     /// Broker settings under Kafka's names, such as `log.retention.hours`. Numbers and booleans
     /// need no quotes. The settings listed here belong to the operator, and are refused.
@@ -164,7 +171,7 @@ pub struct Rack {
     pub topology_key: Option<String>,
 
     /// The zones to run in. If left out, they are discovered once, from the nodes that are
-    /// schedulable and untainted when the cluster is created.
+    /// schedulable and untainted when the cluster is created. Adding or removing one moves data.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(
         length(max = MAX_ZONES),
@@ -185,7 +192,7 @@ impl Rack {
 #[serde(rename_all = "camelCase")]
 pub struct TopicDefaults {
     /// The number of copies of each partition of a new topic. Defaults to 3, or to the number of
-    /// brokers if that is lower.
+    /// brokers if that is lower. Scale-in never lowers it: below three brokers, set it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_REPLICAS))]
     pub replication_factor: Option<i32>,
@@ -210,6 +217,15 @@ impl TopicDefaults {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DefaultsInForce {
+    /// The number of copies of each partition of a new topic.
+    pub replication_factor: i32,
+    /// The minimum of in-sync replicas for a topic that sets none.
+    pub min_in_sync_replicas: i32,
+}
+
 /// The cluster as the operator last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
@@ -221,7 +237,7 @@ pub struct KafkaClusterStatus {
     /// Ready: the spec is in force and every broker is up. Available: clients can use the cluster.
     /// RestartRequired: the pods that it names run an earlier image, resources or configuration,
     /// so Ready is false. StorageGrowthPending: the claims that it names are below storage.size,
-    /// which alone leaves Ready true.
+    /// which alone leaves Ready true. Rebalancing: partitions are moving.
     #[serde(default, skip_serializing_if = "is_default")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -250,6 +266,14 @@ pub struct KafkaClusterStatus {
     #[serde(default, skip_serializing_if = "is_default")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
     pub zones: Vec<ZoneStatus>,
+
+    /// The topic defaults that are in force. They rise only once the brokers and copies are there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic_defaults: Option<DefaultsInForce>,
+
+    /// The moves of data that run or are planned. Left out if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebalance: Option<RebalanceStatus>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -14,6 +14,9 @@ pub const RESTART_REQUIRED: &str = "RestartRequired";
 /// On a `KafkaCluster`: some claims are smaller than `storage.size`. It does not affect `Ready`.
 pub const STORAGE_GROWTH_PENDING: &str = "StorageGrowthPending";
 
+/// On a `KafkaCluster`: partitions are moving between brokers, whoever started that.
+pub const REBALANCING: &str = "Rebalancing";
+
 /// The condition of the given type.
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == type_)

@@ -8,20 +8,24 @@ pub mod condition;
 mod consumer_group;
 pub mod manifests;
 mod quantity;
+mod rebalance;
 mod reference;
 mod rules;
 mod settings;
 mod topic;
 
 pub use cluster::{
-    DEFAULT_STORAGE_SIZE, DEFAULT_TOPOLOGY_KEY, ImagePullPolicy, KafkaCluster, KafkaClusterSpec,
-    KafkaClusterStatus, MAX_REPLICAS, MAX_ZONES, Rack, Resources, Storage, TopicDefaults,
-    ZoneStatus,
+    DEFAULT_STORAGE_SIZE, DEFAULT_TOPOLOGY_KEY, DefaultsInForce, ImagePullPolicy, KafkaCluster,
+    KafkaClusterSpec, KafkaClusterStatus, MAX_REPLICAS, MAX_ZONES, Rack, Resources, Storage,
+    TopicDefaults, ZoneStatus,
 };
 pub use consumer_group::{
     ConsumerGroup, ConsumerGroupSpec, ConsumerGroupStatus, MAX_TOPICS_IN_STATUS, TopicLag,
 };
 pub use quantity::Quantity;
+pub use rebalance::{
+    DEFAULT_THROTTLE, MAX_MOVES_IN_STATUS, PlannedMove, Rebalance, RebalanceState, RebalanceStatus,
+};
 pub use reference::{ClusterRef, SecretRef};
 pub use settings::{BadSetting, Settings, THROTTLE_SETTINGS};
 pub use topic::{DeletionPolicy, Topic, TopicSpec, TopicStatus};

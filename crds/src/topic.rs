@@ -57,7 +57,8 @@ pub struct TopicSpec {
     pub partitions: Option<i32>,
 
     /// The number of copies of each partition. If left out, a new topic gets the cluster's
-    /// `topicDefaults.replicationFactor`, and an existing one keeps its own.
+    /// `topicDefaults.replicationFactor`, and an existing one keeps its own. An edit adds or
+    /// removes copies, as the cluster's `rebalance` says.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_REPLICAS))]
     pub replication_factor: Option<i32>,
@@ -118,7 +119,8 @@ pub struct TopicStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partitions: Option<i32>,
 
-    /// The number of copies of the partition that has the fewest.
+    /// The number of copies of the partition that has the fewest. One that is still being made
+    /// does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replication_factor: Option<i32>,
 }

@@ -11,6 +11,7 @@ mod error;
 mod group;
 mod health;
 mod leader;
+mod moves;
 mod options;
 mod report;
 mod runner;

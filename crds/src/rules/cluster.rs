@@ -3,7 +3,7 @@
 use kube::core::Rule;
 
 use super::field_or;
-use crate::{DEFAULT_STORAGE_SIZE, DEFAULT_TOPOLOGY_KEY};
+use crate::{DEFAULT_STORAGE_SIZE, DEFAULT_THROTTLE, DEFAULT_TOPOLOGY_KEY};
 
 /// Leaves room for a zone in a StatefulSet's name, which may have 52 characters.
 pub const MAX_NAME_LENGTH: usize = 40;
@@ -69,6 +69,13 @@ pub fn storage_class_is_fixed_once_formed() -> Rule {
     Rule::new(format!("{unformed} || {} == {}", class("self.spec"), class("oldSelf.spec")))
         .field_path(".spec.storage.className")
         .message("storage.className cannot be changed once the cluster has formed")
+}
+
+pub fn throttle_is_no_typo() -> Rule {
+    let throttle = field_or("self", "rebalance.throttle", &format!("'{DEFAULT_THROTTLE}'"));
+    Rule::new(format!("!quantity(string({throttle})).isLessThan(quantity('1Ki'))"))
+        .field_path(".rebalance.throttle")
+        .message("rebalance.throttle must be at least 1Ki (bytes a second); check its unit")
 }
 
 pub fn topology_key_is_immutable() -> Rule {

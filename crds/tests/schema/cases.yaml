@@ -14,6 +14,11 @@ KafkaCluster:
   - {new: {replicas: 1, topicDefaults: {minInSyncReplicas: 2}}, refused: minInSyncReplicas cannot be above}
   - {new: {replicas: 5, topicDefaults: {minInSyncReplicas: 4}}, refused: minInSyncReplicas cannot be above}
 
+  - {new: {replicas: 1, rebalance: {throttle: 1Ki, auto: false}}}
+  - {new: {replicas: 1, rebalance: {throttle: 5000000}}}
+  - {new: {replicas: 1, rebalance: {throttle: 50m}}, refused: rebalance.throttle must be at least}
+  - {new: {replicas: 1, rebalance: {throttle: 0}}, refused: rebalance.throttle must be at least}
+
   - {new: {replicas: 1, storage: {size: 10m}}, refused: storage.size must be at least}
   - {new: {replicas: 1, storage: {size: 10}}, refused: storage.size must be at least}
   - {old: {replicas: 1, storage: {size: 1Gi}}, new: {replicas: 1, storage: {size: 1024Mi}}}

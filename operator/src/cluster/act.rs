@@ -17,7 +17,9 @@ use super::{
     observe::child_api,
     observed::Observed,
     plan::Step,
-    pods, stored,
+    pods,
+    scaling::Reply,
+    stored,
 };
 use crate::{
     context::{Context, OPERATOR, forced_apply},
@@ -26,15 +28,19 @@ use crate::{
     runner::Watched,
 };
 
+/// A request that the brokers refuse ends the steps, as a failure does.
 pub async fn act(
     context: &Context,
     cluster: &KafkaCluster,
     observed: &Observed,
     steps: &[Step],
-) -> Result<()> {
+) -> Result<Reply> {
+    let (mut stored, mut reply) = (observed.record.clone(), Reply::default());
     for step in steps {
         match step {
-            Step::Record(identity) => record(context, cluster, observed, identity).await?,
+            Step::Record(identity) => {
+                stored = Some(record(context, cluster, stored, identity).await?);
+            }
             Step::Apply(child) => {
                 debug!(kind = ?child.kind, name = child.name, "applying");
                 child_api(context, cluster, child.kind)
@@ -48,9 +54,19 @@ pub async fn act(
                 delete_unchanged::<PersistentVolumeClaim>(context, cluster, claim).await?;
             }
             Step::Announce(notice) => context.publish(cluster, notice).await,
+            Step::Ask(request) => {
+                debug!(?request, "asking the brokers");
+                reply = match context.admin(cluster) {
+                    Ok(admin) => request.send(&admin).await,
+                    Err(problem) => Reply::Refused(problem),
+                };
+                if matches!(reply, Reply::Refused(_)) {
+                    break;
+                }
+            }
         }
     }
-    Ok(())
+    Ok(reply)
 }
 
 /// The record has no owner, so it outlives the resource. Unlike an apply, these writes fail if it
@@ -58,11 +74,11 @@ pub async fn act(
 async fn record(
     context: &Context,
     cluster: &KafkaCluster,
-    observed: &Observed,
+    stored: Option<ConfigMap>,
     identity: &Identity,
-) -> Result<()> {
+) -> Result<ConfigMap> {
     let names = Names::of(cluster);
-    let mut record = observed.record.clone().unwrap_or_default();
+    let mut record = stored.clone().unwrap_or_default();
     record.meta_mut().name = Some(names.identity());
     record
         .labels_mut()
@@ -71,11 +87,11 @@ async fn record(
 
     let api = context.api::<ConfigMap>(cluster);
     let params = PostParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
-    let written = match observed.record {
+    let written = match stored {
         Some(_) => api.replace(&names.identity(), &params, &record).await,
         None => api.create(&params, &record).await,
     };
-    written.map(drop).trying_to(format!("write ConfigMap {}", names.identity()))
+    written.trying_to(format!("write ConfigMap {}", names.identity()))
 }
 
 async fn replace_pod(

@@ -1,9 +1,9 @@
-//! What is decided once for a cluster, and must be the same whenever its disks are used again.
+//! What is decided for a cluster, and must be the same whenever its disks are used again.
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use klamm_crds::{MAX_REPLICAS, MAX_ZONES};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use klamm_crds::{DefaultsInForce, KafkaCluster, MAX_REPLICAS, MAX_ZONES};
 use klamm_wire::NodeId;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub const IDENTITY_KEY: &str = "identity.json";
 
 /// The node ids that each zone has to itself.
 const IDS_PER_ZONE: i32 = MAX_REPLICAS;
+/// A retired zone keeps its ids, since its disks may come back.
+pub const MAX_ZONES_EVER: usize = 8 * MAX_ZONES;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +39,41 @@ pub struct Identity {
     /// The pull policy that went with that image, and stands in likewise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<String>,
+    /// They are kept, and not worked out from the brokers, so that scale-in cannot lower them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub defaults: Option<DefaultsInForce>,
+    #[serde(default)]
+    pub progress: Progress,
+}
+
+/// What the operator has begun, and could not tell from the cluster after a restart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// The drains that are the operator's own. It ends no others.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub draining: BTreeSet<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removing: Option<Removal>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evening: Option<Evening>,
+    /// The spec's throttle, as it was last applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttle: Option<i64>,
+}
+
+/// A broker that its zone no longer counts, and that has yet to stop and be unregistered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Removal {
+    pub id: i32,
+    pub time: Time,
+}
+
+/// The rebalance that spreads the data after the brokers have changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Evening {
+    Due,
+    Started,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +93,9 @@ pub struct Zone {
     pub first_node_id: i32,
     /// Any of these may hold data, so the count outlives the resource too.
     pub brokers: i32,
+    /// A spec without `rack.zones` leaves it out: it is retired, or its adding is not complete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,12 +112,19 @@ impl Broker {
 }
 
 impl Zone {
+    /// The broker at this position, whether or not the zone has that many.
+    pub fn broker(&self, position: i32) -> Broker {
+        let id = self.first_node_id + position;
+        let pod = format!("{}-{id}", self.stateful_set);
+        Broker { id: NodeId(id), pod, stateful_set: self.stateful_set.clone() }
+    }
+
+    pub fn next_broker(&self) -> Broker {
+        self.broker(self.brokers)
+    }
+
     pub fn brokers(&self) -> impl Iterator<Item = Broker> {
-        (self.first_node_id..).take(usize::try_from(self.brokers).unwrap_or(0)).map(|id| Broker {
-            id: NodeId(id),
-            pod: format!("{}-{id}", self.stateful_set),
-            stateful_set: self.stateful_set.clone(),
-        })
+        (0..self.brokers).map(|position| self.broker(position))
     }
 }
 
@@ -90,6 +137,7 @@ impl Identity {
             name,
             first_node_id: index * IDS_PER_ZONE,
             brokers: 0,
+            unused: false,
         };
         Self {
             decided_for: uid,
@@ -100,6 +148,8 @@ impl Identity {
             formed: None,
             image: None,
             image_pull_policy: None,
+            defaults: None,
+            progress: Progress::default(),
         }
     }
 
@@ -113,7 +163,7 @@ impl Identity {
                 && zone.first_node_id % IDS_PER_ZONE == 0
                 && (zone.name.is_some() || zones.len() == 1)
         };
-        if !(1..=MAX_ZONES).contains(&zones.len()) || !zones.iter().all(sound) {
+        if !(1..=MAX_ZONES_EVER).contains(&zones.len()) || !zones.iter().all(sound) {
             return Err(Unreadable::Content("its zones are out of range"));
         }
         let bases = BTreeSet::from_iter(zones.iter().map(|zone| zone.first_node_id));
@@ -121,10 +171,15 @@ impl Identity {
         if bases.len() != zones.len() || sets.len() != zones.len() {
             return Err(Unreadable::Content("two of its zones overlap"));
         }
-        if identity.first_voters.is_empty()
-            || identity.voters().count() != identity.first_voters.len()
-        {
+        if identity.broker_count() == 0 || zones.iter().all(|zone| zone.unused) {
+            return Err(Unreadable::Content("it has no brokers, or no zone in use"));
+        }
+        let has_all_voters = identity.voters().count() == identity.first_voters.len();
+        if identity.first_voters.is_empty() || (identity.formed.is_none() && !has_all_voters) {
             return Err(Unreadable::Content("its first voters are not among its brokers"));
+        }
+        if identity.progress.removing.is_some() && identity.zone_of_removal().is_none() {
+            return Err(Unreadable::Content("the broker that it is removing was no zone's last"));
         }
         Ok(identity)
     }
@@ -139,6 +194,39 @@ impl Identity {
             zone.brokers += 1;
         }
         added
+    }
+
+    /// Gives a zone at least this many brokers, which takes back a removal from it.
+    pub fn raise(&mut self, zone: usize, brokers: i32) {
+        if brokers > self.zones[zone].brokers {
+            if self.zone_of_removal().is_some_and(|(index, _)| index == zone) {
+                self.progress.removing = None;
+            }
+            self.zones[zone].brokers = brokers;
+        }
+    }
+
+    /// The index of the zone that a broker is being removed from, and since when.
+    pub fn zone_of_removal(&self) -> Option<(usize, Timestamp)> {
+        let Removal { id, time } = self.progress.removing.as_ref()?;
+        let is_it = |zone: &Zone| zone.brokers < IDS_PER_ZONE && zone.next_broker().id.0 == *id;
+        Some((self.zones.iter().position(is_it)?, time.0))
+    }
+
+    /// Gives node ids to the spec's zones that have none. Returns whether there were any.
+    pub fn admit_zones(&mut self, cluster: &KafkaCluster) -> bool {
+        let mut new: BTreeSet<_> = cluster.spec.rack.zones.iter().collect();
+        new.retain(|name| !self.zone_names().contains(name.as_str()));
+        let taken: BTreeSet<_> = self.zones.iter().map(|zone| zone.first_node_id).collect();
+        let free = (0..).map(|index| index * IDS_PER_ZONE).filter(|id| !taken.contains(id));
+        self.zones.extend(new.iter().zip(free).map(|(&name, first_node_id)| Zone {
+            name: Some(name.clone()),
+            stateful_set: Names::of(cluster).stateful_set(Some(name)),
+            first_node_id,
+            brokers: 0,
+            unused: true,
+        }));
+        !new.is_empty()
     }
 
     pub fn broker_count(&self) -> i32 {

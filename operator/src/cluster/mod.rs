@@ -12,6 +12,7 @@ mod plan;
 mod pods;
 mod properties;
 mod recall;
+mod scaling;
 mod settings;
 mod shared;
 mod stateful_set;
@@ -30,7 +31,7 @@ use k8s_openapi::api::{
 };
 use klamm_crds::{
     CLUSTER_LABEL, KafkaCluster,
-    condition::{self, READY},
+    condition::{self, READY, REBALANCING},
 };
 use kube::{
     ResourceExt,
@@ -39,7 +40,7 @@ use kube::{
 };
 
 pub use self::names::Names;
-use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL};
+use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL, scaling::Reply};
 use crate::{
     context::{Context, OPERATOR, now},
     error::{Result, WhileTrying},
@@ -48,6 +49,8 @@ use crate::{
 };
 
 const CLEANUP_RETRY: Duration = Duration::from_secs(1);
+/// No watch tells of what the brokers do with a request.
+const FOLLOW_UP: Duration = Duration::from_secs(1);
 
 type ClusterController = Controller<DeserializeGuard<KafkaCluster>>;
 
@@ -118,20 +121,30 @@ impl Clusters {
             Err(error) if error.is_stale_view() => return Err(error),
             acted => acted,
         };
-        if let Err(error) = &acted {
-            plan.problems.insert(0, Problem::fault("ReconcileFailed", error.to_string()));
-        }
+        let (reply, acted) = match acted {
+            Ok(reply) => (reply, Ok(())),
+            Err(error) => {
+                plan.problems.insert(0, Problem::fault("ReconcileFailed", error.to_string()));
+                (Reply::default(), Err(error))
+            }
+        };
 
-        let (status, notices) = status::status(cluster, &observed, &plan, now());
+        let (status, notices) = status::status(cluster, &observed, &plan, &reply, now());
         if cluster.status.as_ref() != Some(&status) {
             context.write_status(cluster, &status).await?;
         }
         for notice in &notices {
             context.publish(cluster, notice).await;
         }
-        let resync = context.options.resync();
-        let is_ready = condition::is_true(&status.conditions, READY);
-        acted.map(|()| Action::requeue(if is_ready { resync } else { RETRY.min(resync) }))
+        let holds = |type_| condition::is_true(&status.conditions, type_);
+        let next = match reply {
+            // A plan is costly for the controller, and nothing happens until someone acts on it.
+            Reply::Planned(_) if !holds(REBALANCING) => Duration::MAX,
+            Reply::Granted if plan.awaits_the_brokers => FOLLOW_UP,
+            _ if holds(READY) && !holds(REBALANCING) => Duration::MAX,
+            _ => RETRY,
+        };
+        acted.map(|()| Action::requeue(next.min(context.options.resync())))
     }
 
     async fn finalize(&self, cluster: &KafkaCluster) -> Result<Action> {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod};
-use klamm_client::SettingScope;
+use klamm_client::{Admin, ConfigResource, ConfigSource, SettingScope};
 use klamm_crds::KafkaCluster;
 use kube::{
     Api, ResourceExt,
@@ -14,11 +14,18 @@ use kube::{
 };
 
 use super::{
-    child::Kind, identity::Identity, names::Names, observed::Observed, pods, settings::Accepted,
+    child::Kind,
+    identity::Identity,
+    names::Names,
+    observed::Observed,
+    pods,
+    scaling::{Live, defaults::OFFSETS_TOPIC},
+    settings::Accepted,
 };
 use crate::{
     context::Context,
     error::{Result, WhileTrying},
+    moves::Copies,
     report::Problem,
 };
 
@@ -99,5 +106,21 @@ async fn ask_brokers(context: &Context, cluster: &KafkaCluster, observed: &mut O
         let verdicts = admin.validate_settings(SettingScope::Broker, &settings).await;
         observed.verdicts = Some(verdicts.map_err(|error| Problem::from_kafka(&error)));
     }
+    if description.is_ok() {
+        let live = ask_about_data(&admin).await;
+        observed.live = Some(live.map_err(|error| Problem::from_kafka(&error)));
+    }
     observed.brokers = Some(description.map_err(|error| Problem::from_kafka(&error)));
+}
+
+async fn ask_about_data(admin: &Admin) -> klamm_client::Result<Live> {
+    let settings = admin.describe_configs(&ConfigResource::ClusterDefaults).await?.into_iter();
+    let settings = settings.filter(|setting| setting.source == ConfigSource::ClusterDefault);
+    Ok(Live {
+        settings: settings.filter_map(|setting| Some((setting.name, setting.value?))).collect(),
+        offsets_topic: admin.describe_topic(OFFSETS_TOPIC).await?.as_ref().map(Copies::of),
+        voters: admin.describe_quorum().await?.voters.iter().map(|voter| voter.id).collect(),
+        // Last, so that what a removal rests on is as fresh as it can be.
+        rebalance: admin.describe_rebalance().await?,
+    })
 }

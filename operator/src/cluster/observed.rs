@@ -8,8 +8,9 @@ use kube::api::DynamicObject;
 
 use super::{
     child::Kind,
-    identity::{IDENTITY_KEY, Identity},
+    identity::{IDENTITY_KEY, Identity, Zone},
     names::Names,
+    scaling::Live,
     stored::Unreadable,
 };
 use crate::report::Problem;
@@ -28,6 +29,8 @@ pub struct Observed {
     pub brokers: Option<Result<ClusterDescription, Problem>>,
     /// Their verdicts on `spec.config`. They are asked only about one that they have not passed.
     pub verdicts: Option<Result<Vec<SettingVerdict>, Problem>>,
+    /// What they say of their data. They are asked only once they have described the cluster.
+    pub live: Option<Result<Live, Problem>>,
 }
 
 impl Default for Observed {
@@ -40,6 +43,7 @@ impl Default for Observed {
             nodes: Ok(Vec::new()),
             brokers: None,
             verdicts: None,
+            live: None,
         }
     }
 }
@@ -53,6 +57,19 @@ impl Observed {
             let message = format!("Cannot use ConfigMap {}: {error}", names.identity());
             Problem::fault("IdentityUnreadable", message)
         })
+    }
+
+    /// `None` unless the brokers that answered are those of this identity.
+    pub fn live(&self, identity: &Identity) -> Option<&Result<Live, Problem>> {
+        let answered = self.brokers.as_ref()?.as_ref().ok()?;
+        self.live.as_ref().filter(|_| identity.cluster_id() == Some(&answered.cluster_id))
+    }
+
+    /// The pods that a zone's set is told to have.
+    pub fn set_size(&self, zone: &Zone) -> i32 {
+        let set = self.child(Kind::StatefulSet, &zone.stateful_set);
+        let size = set.and_then(|set| set.data["spec"]["replicas"].as_i64());
+        size.and_then(|size| size.try_into().ok()).unwrap_or(0)
     }
 
     pub fn child(&self, kind: Kind, name: &str) -> Option<&DynamicObject> {

@@ -1,23 +1,24 @@
 //! Decides what one pass does to a cluster.
 
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use klamm_crds::{ImagePullPolicy, KafkaCluster, MAX_REPLICAS};
+use klamm_crds::{ImagePullPolicy, KafkaCluster};
 use kube::{ResourceExt, api::ObjectMeta};
 
 use super::{
     child::{Child, Kind},
-    identity::{Broker, Formed, Identity},
+    identity::{Broker, Evening, Formed, Identity},
     names::{Names, fingerprint},
     observed::Observed,
     pods, properties,
     recall::{Recalled, recall},
+    scaling::{self, Request, Scaling},
     settings, shared,
     stateful_set::Template,
     unsupported,
 };
 use crate::{
     Options,
-    report::{Notice, Problem, list},
+    report::{Notice, Problem},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,10 +30,11 @@ pub enum Step {
         name: String,
         uid: String,
     },
-    /// Deletes a set of a cluster that has no data.
+    /// Deletes a set of a cluster that has no data, or of a zone that has no brokers left.
     DeleteSet(Box<ObjectMeta>),
     /// Fails if the claim has changed since it was seen to be unbound.
     DeleteUnboundClaim(Box<ObjectMeta>),
+    Ask(Request),
     /// Tells of the steps before it.
     Announce(Notice),
 }
@@ -45,6 +47,10 @@ pub struct Plan {
     pub identity: Option<Identity>,
     /// What keeps the spec from being carried out.
     pub problems: Vec<Problem>,
+    /// What scaling has yet to do. The state of the pods is told first.
+    pub pending: Vec<Problem>,
+    /// Whether this pass sets something going in the brokers.
+    pub awaits_the_brokers: bool,
     /// The pods on an earlier template. `None` until every set has worked out its new revision.
     pub outdated: Option<Vec<String>>,
 }
@@ -105,8 +111,9 @@ fn converge(
     now: Timestamp,
 ) -> Result<Plan, Problem> {
     let choice = settings::choose(cluster, observed)?;
-    let (mut identity, news) = advance(cluster, recorded.clone(), observed, now);
-    let behaviour = properties::behaviour(cluster, &identity, &choice.accepted.settings);
+    let Scaling { mut identity, news, requests, starts_evening, pending } =
+        advance(cluster, recorded.clone(), observed, now);
+    let behaviour = properties::behaviour(&identity, &choice.accepted.settings);
     let image = cluster.spec.image.as_ref().or(recorded.image.as_ref());
     let pull_policy = cluster.spec.image_pull_policy.map(ImagePullPolicy::as_str);
     let pull_policy = pull_policy.or(recorded.image_pull_policy.as_deref());
@@ -147,6 +154,7 @@ fn converge(
     steps.extend(apply(config_map));
     steps.extend(choice.warning.map(Step::Announce));
     steps.extend(shared::network_and_budget(cluster).into_iter().chain(sets).filter_map(apply));
+    steps.extend(emptied_sets(&identity, observed));
 
     let down = outdated.iter().flatten().find(|pod| pods::is_down(pod));
     steps.extend(
@@ -155,38 +163,41 @@ fn converge(
             uid: pod.uid().unwrap_or_default(),
         }),
     );
+    let awaits_the_brokers = !requests.is_empty() || identity != *recorded;
+    steps.extend(requests.into_iter().map(Step::Ask));
+    if starts_evening {
+        identity.progress.evening = Some(Evening::Started);
+        steps.push(Step::Record(Box::new(identity.clone())));
+    }
 
     let outdated = outdated.map(|pods| pods.into_iter().map(ResourceExt::name_any).collect());
     let mut problems = Vec::from_iter(choice.problem);
     problems.extend(unsupported::all(cluster, &identity, observed));
-    Ok(Plan { steps, identity: Some(identity), problems, outdated })
+    Ok(Plan { steps, identity: Some(identity), problems, pending, awaits_the_brokers, outdated })
 }
 
-/// Adds brokers and the cluster id to the identity. Nothing ever leaves it.
 fn advance(
     cluster: &KafkaCluster,
     mut identity: Identity,
     observed: &Observed,
     now: Timestamp,
-) -> (Identity, Vec<Notice>) {
-    let mut news = Vec::new();
-    // A broker that was added by scaling a set by hand may hold data by now.
-    for zone in &mut identity.zones {
-        let set = observed.child(Kind::StatefulSet, &zone.stateful_set);
-        let live = set.and_then(|set| i32::try_from(set.data["spec"]["replicas"].as_i64()?).ok());
-        zone.brokers = zone.brokers.max(live.unwrap_or(0).min(MAX_REPLICAS));
-    }
-    // New brokers may be meant for a new zone, and could not be taken back from an old one.
-    if unsupported::zone_change(cluster, &identity).is_none() {
-        let added = list(identity.grow_to(cluster.spec.replicas));
-        let message = format!("Adding brokers {added}. Existing partitions stay where they are.");
-        news.extend((!added.is_empty()).then(|| Notice::normal("ScalingOut", message)));
-    }
+) -> Scaling {
+    let mut formed = None;
     if let (None, Some(Ok(live))) = (&identity.formed, &observed.brokers) {
         identity.formed = Some(Formed { cluster_id: live.cluster_id.clone(), time: Time(now) });
-        news.push(Notice::normal("Formed", format!("The cluster id is {}.", live.cluster_id)));
+        formed = Some(Notice::normal("Formed", format!("The cluster id is {}.", live.cluster_id)));
     }
-    (identity, news)
+    let mut scaling = scaling::plan(cluster, identity, observed, now);
+    scaling.news.splice(..0, formed);
+    scaling
+}
+
+/// A zone's set goes with its last broker. The claims stay.
+fn emptied_sets(identity: &Identity, observed: &Observed) -> impl Iterator<Item = Step> {
+    let emptied = identity.zones.iter().filter(|zone| zone.brokers == 0);
+    let sets = emptied.filter_map(|zone| observed.child(Kind::StatefulSet, &zone.stateful_set));
+    let staying = sets.filter(|set| set.metadata.deletion_timestamp.is_none());
+    staying.map(|set| Step::DeleteSet(Box::new(set.metadata.clone())))
 }
 
 fn outdated_pods<'a>(

@@ -1,6 +1,9 @@
 //! What a broker's pod is doing.
 
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::{
+    api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
+    jiff::Timestamp,
+};
 use kube::{ResourceExt, api::DynamicObject};
 
 use super::stateful_set::CONTAINER;
@@ -43,11 +46,18 @@ pub fn is_down(pod: &Pod) -> bool {
         && state.is_none_or(|state| state.running.is_none())
 }
 
+pub fn running_since(pod: &Pod) -> Option<Timestamp> {
+    Some(broker(pod)?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
+}
+
+/// Whether the set's controller has seen its newest spec.
+pub fn is_caught_up(set: &DynamicObject) -> bool {
+    set.data["status"]["observedGeneration"].as_i64() == set.metadata.generation
+}
+
 /// `None` until the set's controller has caught up. Under `OnDelete`, `currentRevision` is stale.
 pub fn is_outdated(pod: &Pod, set: &DynamicObject) -> Option<bool> {
-    let status = &set.data["status"];
-    let is_current = status["observedGeneration"].as_i64() == set.metadata.generation;
-    let latest = status["updateRevision"].as_str().filter(|_| is_current)?;
+    let latest = set.data["status"]["updateRevision"].as_str().filter(|_| is_caught_up(set))?;
     Some(pod.labels().get(REVISION_LABEL)? != latest)
 }
 

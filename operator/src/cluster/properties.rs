@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
-use klamm_crds::KafkaCluster;
-
 use super::{
     identity::{Broker, Identity},
     names::{CLIENT_PORT, CONTROLLER_PORT, INTERNAL_PORT, METRICS_PORT, Names},
+    scaling::defaults,
 };
 
 pub const PROPERTIES_KEY: &str = "server.properties";
@@ -25,9 +24,7 @@ pub fn listeners(client_host: &str, peer_host: &str) -> String {
 }
 
 /// The settings that a running broker must restart to follow.
-pub fn behaviour(cluster: &KafkaCluster, identity: &Identity, config: &Properties) -> Properties {
-    let (defaults, brokers) = (&cluster.spec.topic_defaults, identity.broker_count());
-    let factor = defaults.replication_factor(brokers).to_string();
+pub fn behaviour(identity: &Identity, config: &Properties) -> Properties {
     let protocols = LISTENERS.map(|(name, _)| format!("{name}:PLAINTEXT")).join(",");
     let mut properties = Properties::new();
     if !identity.zone_names().is_empty() {
@@ -42,25 +39,24 @@ pub fn behaviour(cluster: &KafkaCluster, identity: &Identity, config: &Propertie
         ("controller.listener.names", "CONTROLLER".into()),
         ("log.dirs", format!("{DATA_MOUNT}/data")),
         ("metrics.listener", format!(":{METRICS_PORT}")),
-        ("default.replication.factor", factor.clone()),
-        ("offsets.topic.replication.factor", factor),
-        ("min.insync.replicas", defaults.min_in_sync_replicas(brokers).to_string()),
     ]));
     properties
 }
 
-/// The settings that tell a starting broker which cluster to join. They restart nothing.
+/// The settings that tell a starting broker which cluster to join, and the topic defaults until
+/// they are set in that cluster. They restart nothing.
 pub fn membership(names: &Names, identity: &Identity) -> Properties {
     let voter = |it: Broker| format!("{}@{}:{CONTROLLER_PORT}", it.id, names.peer_host(&it.pod));
-    let voters = identity.voters().map(voter);
+    let voters = identity.voters().map(voter).collect::<Vec<_>>().join(",");
     // The headless Service resolves to every broker, so this does not change with their number.
     let peers = format!("{}:{CONTROLLER_PORT}", names.brokers());
     let mut properties: Properties = owned([
-        ("controller.quorum.voters", voters.collect::<Vec<_>>().join(",")),
         ("controller.quorum.bootstrap.servers", peers),
         ("cluster.formation.enable", identity.formed.is_none().to_string()),
     ])
     .collect();
+    properties.extend((!voters.is_empty()).then(|| ("controller.quorum.voters".into(), voters)));
+    properties.extend(identity.defaults.into_iter().flat_map(defaults::settings));
     properties.extend(identity.cluster_id().map(|id| ("cluster.id".into(), id.into())));
     properties
 }

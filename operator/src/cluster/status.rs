@@ -14,15 +14,17 @@ use super::{
     observed::Observed,
     plan::Plan,
     pods::{self, Trouble},
+    scaling::{self, Reply},
     unsupported,
 };
 use crate::report::{Conditions, Notice, Problem, count, list};
 
-/// The status, and the events for what is new. It rests on what was observed, not on the steps.
+/// The status, and the events for what is new. It rests on what was observed and replied.
 pub fn status(
     cluster: &KafkaCluster,
     observed: &Observed,
     plan: &Plan,
+    reply: &Reply,
     now: Timestamp,
 ) -> (KafkaClusterStatus, Vec<Notice>) {
     let names = Names::of(cluster);
@@ -30,6 +32,9 @@ pub fn status(
     let previous = cluster.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let conditions = Conditions { previous, generation: cluster.metadata.generation, now };
     let unavailable = unavailability(&names, observed);
+    let last_figures = cluster.status.as_ref().and_then(|status| status.rebalance.as_ref());
+    let live = identity.as_ref().and_then(|identity| observed.live(identity)?.as_ref().ok());
+    let figures = scaling::status::figures(last_figures, live.map(|it| &it.rebalance), reply, now);
 
     let mut problems = plan.problems.clone();
     if let Some(identity) = &plan.identity {
@@ -38,6 +43,12 @@ pub fn status(
             health.extend(unavailable.clone().or_else(|| unregistered(identity, observed)));
         }
         problems.extend(health);
+        if let Reply::Refused(problem) = reply {
+            problems.push(problem.clone());
+        } else if !plan.pending.is_empty() {
+            problems.extend(plan.pending.iter().cloned());
+            problems.extend(scaling::status::hindrance(figures.as_ref()));
+        }
         // Whoever waits for an edit must not see Ready before it is known what has to restart.
         if problems.is_empty() && plan.outdated.is_none() {
             problems.push(Problem::wait("Updating", "Updating the StatefulSets"));
@@ -50,6 +61,7 @@ pub fn status(
 
     let restart = restart_required(&conditions, plan);
     let (growth, growth_notice) = storage_growth(&conditions, cluster, observed);
+    let (moving, moving_notice) = scaling::status::rebalancing(&conditions, figures.as_ref());
     let well = Notice::normal("Running", "Every broker is ready.");
     let (ready, notice) = conditions.ready(&problems, well);
     let available = match &unavailable {
@@ -63,20 +75,22 @@ pub fn status(
         count(zone.brokers().filter(is_up).count())
     };
     let zone_status = |zone: &Zone| {
-        let name = zone.name.clone()?;
+        let name = zone.name.clone().filter(|_| zone.brokers > 0 || !zone.unused)?;
         Some(ZoneStatus { name, replicas: zone.brokers, ready_replicas: ready_in(zone) })
     };
     let status = KafkaClusterStatus {
         observed_generation: cluster.metadata.generation,
-        conditions: [ready, available].into_iter().chain(restart).chain([growth]).collect(),
+        conditions: [ready, available].into_iter().chain(restart).chain([growth, moving]).collect(),
         bootstrap_servers: Some(names.bootstrap_servers()),
         cluster_id: identity.as_ref().and_then(Identity::cluster_id).map(str::to_owned),
         replicas: Some(identity.as_ref().map_or(0, Identity::broker_count)),
         ready_replicas: Some(zones.clone().map(ready_in).sum()),
         selector: Some(names.selector_text()),
         zones: zones.filter_map(zone_status).collect(),
+        topic_defaults: identity.as_ref().and_then(|identity| identity.defaults),
+        rebalance: figures,
     };
-    (status, notice.into_iter().chain(growth_notice).collect())
+    (status, notice.into_iter().chain(growth_notice).chain(moving_notice).collect())
 }
 
 /// No data should be trusted to a cluster until its file forbids forming another one.

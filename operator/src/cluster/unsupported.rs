@@ -1,4 +1,4 @@
-//! Edits that would need data to move. They are reported, and nothing is removed for them.
+//! Edits that the operator cannot carry out. They are reported, and nothing is removed for them.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,11 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use klamm_crds::{KafkaCluster, Quantity, Storage};
 use kube::ResourceExt;
 
-use super::{identity::Identity, names::Names, observed::Observed};
+use super::{
+    identity::{Identity, MAX_ZONES_EVER},
+    names::Names,
+    observed::Observed,
+};
 use crate::report::{Problem, list, sentences};
 
 pub fn all(cluster: &KafkaCluster, identity: &Identity, observed: &Observed) -> Vec<Problem> {
@@ -25,27 +29,28 @@ pub fn all(cluster: &KafkaCluster, identity: &Identity, observed: &Observed) -> 
         );
         last.message = sentences([last.message.as_str(), way_out.as_str()]);
     }
-    scale_in(cluster, identity).into_iter().chain(misplaced).collect()
-}
-
-fn scale_in(cluster: &KafkaCluster, identity: &Identity) -> Option<Problem> {
-    let (wanted, brokers) = (cluster.spec.replicas, identity.broker_count());
-    let message = format!(
-        "The cluster has {brokers} brokers, and this version of Klamm cannot move data off them to \
-         reach {wanted}. All keep running. Set spec.replicas to {brokers}"
-    );
-    (wanted < brokers).then(|| Problem::fault("ScaleInNotSupported", message))
+    misplaced
 }
 
 pub fn zone_change(cluster: &KafkaCluster, identity: &Identity) -> Option<Problem> {
     let (rack, zones) = (&cluster.spec.rack, identity.zone_names());
     let wanted: BTreeSet<_> = rack.zones.iter().map(String::as_str).collect();
-    if rack.topology_key() == identity.topology_key && (wanted.is_empty() || wanted == zones) {
+    let why = if rack.topology_key() != identity.topology_key {
+        "the label cannot be changed".to_owned()
+    } else if wanted.is_empty() || wanted == zones {
         return None;
-    }
+    } else if zones.is_empty() {
+        "brokers that have no rack cannot be given one".to_owned()
+    } else if identity.formed.is_none() {
+        "they cannot be changed before it has formed".to_owned()
+    } else if wanted.union(&zones).count() > MAX_ZONES_EVER {
+        format!("it cannot have more than {MAX_ZONES_EVER} in its life")
+    } else {
+        return None;
+    };
     let message = format!(
-        "The cluster's zones are [{}] by the label {}, and this version of Klamm cannot change \
-         them. No broker is added or removed until spec.rack agrees",
+        "The cluster's zones are [{}] by the label {}, and {why}. No broker is added or removed \
+         until spec.rack agrees",
         list(zones),
         identity.topology_key,
     );

@@ -5,6 +5,7 @@ use klamm_crds::{KafkaCluster, Topic, TopicStatus};
 use klamm_wire::ErrorCode;
 
 use super::{
+    factor,
     ownership::managed_id,
     plan::{Live, Step, plan},
 };
@@ -33,7 +34,7 @@ impl Outcome {
 
 /// `None` if the broker that answered was behind the controller, so that there is nothing to say.
 pub async fn converge(topic: &Topic, cluster: &KafkaCluster, admin: &Admin) -> Option<Outcome> {
-    let live = match observe(topic.topic_name(), admin).await {
+    let live = match observe(topic, admin).await {
         Ok(live) => live,
         Err(error) => return Some(Outcome::blocked(topic, Problem::from_kafka(&error))),
     };
@@ -46,14 +47,21 @@ pub async fn converge(topic: &Topic, cluster: &KafkaCluster, admin: &Admin) -> O
         }
         outcome.facts.topic_id = Some(description.id.to_string());
         outcome.facts.partitions = Some(count(description.partitions.len()));
-        outcome.facts.replication_factor = Some(count(description.replication_factor()));
+        outcome.facts.replication_factor = plan.factor;
     }
 
+    let mut has_failed = false;
     for step in &plan.steps {
+        if has_failed && matches!(step, Step::ChangeFactor(_)) {
+            break;
+        }
         match take(step, topic, admin, &mut outcome.facts).await {
             Ok(notice) => outcome.done.push(notice),
             Err(error) if error.code() == Some(ErrorCode::TOPIC_ALREADY_EXISTS) => return None,
-            Err(error) => outcome.problems.insert(0, refusal(&error)),
+            Err(error) => {
+                has_failed = true;
+                outcome.problems.insert(0, refusal(&error));
+            }
         }
     }
 
@@ -64,7 +72,8 @@ pub async fn converge(topic: &Topic, cluster: &KafkaCluster, admin: &Admin) -> O
     Some(outcome)
 }
 
-async fn observe(name: &str, admin: &Admin) -> Result<Option<Live>, Error> {
+async fn observe(topic: &Topic, admin: &Admin) -> Result<Option<Live>, Error> {
+    let name = topic.topic_name();
     let Some(description) = admin.describe_topic(name).await? else { return Ok(None) };
     let settings = admin.describe_configs(&ConfigResource::Topic(name.to_owned())).await?;
     let overrides = settings
@@ -72,7 +81,11 @@ async fn observe(name: &str, admin: &Admin) -> Result<Option<Live>, Error> {
         .filter(|setting| setting.source == ConfigSource::Topic)
         .map(|setting| (setting.name, setting.value.unwrap_or_default()))
         .collect();
-    Ok(Some(Live { description, overrides }))
+    let rebalance = match factor::is_in_doubt(topic, &description) {
+        true => admin.describe_rebalance().await.ok(),
+        false => None,
+    };
+    Ok(Some(Live { description, overrides, rebalance }))
 }
 
 async fn take(
@@ -104,6 +117,12 @@ async fn take(
             admin.alter_configs(&ConfigResource::Topic(name.to_owned()), changes).await?;
             let changes = list(changes.iter().map(describe));
             Ok(Notice::normal("ConfigApplied", format!("Topic {name}: {changes}.")))
+        }
+        Step::ChangeFactor(request) => {
+            admin.alter_rebalance(request).await?;
+            let factor = list(request.factors.iter().map(|it| it.factor));
+            let message = format!("Topic {name} is getting a replication factor of {factor}.");
+            Ok(Notice::normal("FactorChangeStarted", message))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The `Topic` controller.
 
 mod act;
+mod factor;
 mod ownership;
 mod plan;
 #[cfg(test)]

@@ -5,11 +5,17 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use klamm_client::{ConfigChange, NewTopic, TopicDescription};
 use klamm_crds::{KafkaCluster, THROTTLE_SETTINGS, Topic, TopicStatus};
+use klamm_wire::messages::rebalance::{AlterRebalanceRequest, DescribeRebalanceResponse};
 
-use super::ownership::managed_id;
-use crate::report::{Conditions, Notice, Problem, count, list};
+use super::{
+    factor::{self, Factor},
+    ownership::managed_id,
+};
+use crate::{
+    moves::MIN_ISR,
+    report::{Conditions, Notice, Problem, count, list},
+};
 
-const MIN_ISR: &str = "min.insync.replicas";
 /// Falling back to the default of one of these can delete records.
 const RETENTION_SETTINGS: [&str; 3] = ["cleanup.policy", "retention.bytes", "retention.ms"];
 
@@ -20,13 +26,17 @@ type Overrides = BTreeMap<String, String>;
 pub struct Live {
     pub description: TopicDescription,
     pub overrides: Overrides,
+    /// What the controller is moving, if it was asked and has answered.
+    pub rebalance: Option<DescribeRebalanceResponse>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Create(NewTopic),
     GrowTo(i32),
     Configure(Vec<ConfigChange>),
+    /// Only if the steps before it have succeeded, since they may lower min ISR.
+    ChangeFactor(AlterRebalanceRequest),
 }
 
 #[derive(Debug, Default)]
@@ -36,12 +46,16 @@ pub struct Plan {
     pub problems: Vec<Problem>,
     /// Whether the resource manages the live topic, and so may record its id.
     pub manages: bool,
+    /// The replication factor of the topic that it manages.
+    pub factor: Option<i32>,
 }
 
 pub fn plan(topic: &Topic, cluster: &KafkaCluster, live: Option<&Live>) -> Plan {
     let plan = wanted_overrides(topic).and_then(|wanted| match live {
         None => create(topic, cluster, wanted),
-        Some(live) => check_adoption(topic, live, &wanted).map(|()| correct(topic, live, wanted)),
+        Some(live) => {
+            check_adoption(topic, live, &wanted).map(|()| correct(topic, cluster, live, wanted))
+        }
     });
     plan.unwrap_or_else(|problem| Plan { problems: vec![problem], ..Plan::default() })
 }
@@ -57,14 +71,15 @@ fn wanted_overrides(topic: &Topic) -> Result<Overrides, Problem> {
 fn create(topic: &Topic, cluster: &KafkaCluster, configs: Overrides) -> Result<Plan, Problem> {
     let running = cluster.status.as_ref().and_then(|status| status.replicas);
     let brokers = running.unwrap_or(cluster.spec.replicas);
-    let default = cluster.spec.topic_defaults.replication_factor(brokers);
+    // The default in force may be yet to rise. It falls only on the spec's word.
+    let in_force = cluster.status.as_ref().and_then(|status| status.topic_defaults);
+    let size = brokers.max(in_force.map_or(1, |defaults| defaults.replication_factor));
+    let default = cluster.spec.topic_defaults.replication_factor(size);
     let factor = topic.spec.replication_factor.unwrap_or(default);
     check_min_isr(topic, factor)?;
     let replication_factor = i16::try_from(factor).ok().filter(|_| factor <= brokers);
     if replication_factor.is_none() {
-        let message =
-            format!("replicationFactor is {factor}, but the cluster has {brokers} broker(s)");
-        return Err(Problem::fault("NotEnoughBrokers", message));
+        return Err(factor::not_enough_brokers(factor, brokers));
     }
     let (name, partitions) = (topic.topic_name().to_owned(), topic.spec.partitions);
     let step = Step::Create(NewTopic { name, partitions, replication_factor, configs });
@@ -96,7 +111,7 @@ fn check_adoption(topic: &Topic, live: &Live, wanted: &Overrides) -> Result<(), 
     Err(Problem::fault("AdoptionUnsafe", message))
 }
 
-fn correct(topic: &Topic, live: &Live, mut wanted: Overrides) -> Plan {
+fn correct(topic: &Topic, cluster: &KafkaCluster, live: &Live, mut wanted: Overrides) -> Plan {
     let mut plan = Plan { manages: true, ..Plan::default() };
     let partitions = count(live.description.partitions.len());
     match topic.spec.partitions {
@@ -111,22 +126,21 @@ fn correct(topic: &Topic, live: &Live, mut wanted: Overrides) -> Plan {
         _ => {}
     }
 
-    let factor = count(live.description.replication_factor());
-    if let Some(other) = topic.spec.replication_factor.filter(|other| *other != factor) {
-        let message = format!(
-            "The topic has a replication factor of {factor}, and this version of Klamm cannot \
-             change it to {other}. Set spec.replicationFactor to {factor}"
-        );
-        plan.problems.push(Problem::fault("ReplicationFactorChangeNotSupported", message));
-    }
-    if let Err(problem) = check_min_isr(topic, factor) {
-        plan.problems.push(problem);
+    let Factor { present, request, problem } =
+        factor::plan(topic, cluster, &live.description, live.rebalance.as_ref());
+    let factor = topic.spec.replication_factor.unwrap_or(present);
+    let too_high = check_min_isr(topic, factor).err();
+    let too_early = factor > present && raises_min_isr(cluster, &live.overrides, &wanted);
+    plan.factor = Some(present);
+    plan.problems.extend(problem.into_iter().chain(too_high.clone()));
+    if too_high.is_some() || too_early {
         wanted.remove(MIN_ISR);
         wanted.extend(live.overrides.get(MIN_ISR).map(|kept| (MIN_ISR.to_owned(), kept.clone())));
     }
 
     let changes = config_changes(&live.overrides, &wanted);
     plan.steps.extend((!changes.is_empty()).then_some(Step::Configure(changes)));
+    plan.steps.extend(request.map(Step::ChangeFactor));
 
     let leaderless = live.description.partitions.iter().filter(|each| each.leader.is_none());
     let leaderless = list(leaderless.map(|partition| partition.index));
@@ -135,6 +149,14 @@ fn correct(topic: &Topic, live: &Live, mut wanted: Overrides) -> Plan {
         plan.problems.push(Problem::fault("PartitionsOffline", message));
     }
     plan
+}
+
+/// Whether the minimum in force would be higher with the `wanted` settings.
+fn raises_min_isr(cluster: &KafkaCluster, live: &Overrides, wanted: &Overrides) -> bool {
+    let in_force = cluster.status.as_ref().and_then(|status| status.topic_defaults);
+    let default = in_force.map(|defaults| defaults.min_in_sync_replicas);
+    let min_isr = |own: &Overrides| own.get(MIN_ISR).and_then(|it| it.parse().ok()).or(default);
+    min_isr(wanted) > min_isr(live)
 }
 
 fn config_changes(live: &Overrides, wanted: &Overrides) -> Vec<ConfigChange> {

@@ -1,14 +1,17 @@
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_client::{ConfigChange, NewTopic, PartitionDescription, TopicDescription};
 use klamm_crds::{KafkaCluster, KafkaClusterSpec, Topic, TopicStatus};
-use klamm_wire::{LeaderEpoch, NodeId, TopicId, Uuid};
+use klamm_wire::{
+    LeaderEpoch, NodeId, TopicId, Uuid,
+    messages::rebalance::{AlterRebalanceRequest, DescribeRebalanceResponse, action},
+};
 use serde_json::{Value, json};
 
 use super::{
     ownership::{Deletion, conflict, deletion, is_rival},
     plan::{Live, Plan, Step, plan, status},
 };
-use crate::cluster_ref::Referent;
+use crate::{cluster_ref::Referent, moves};
 
 const ID: TopicId = TopicId(Uuid([7; 16]));
 
@@ -27,7 +30,11 @@ fn fresh(mut spec: Value) -> Topic {
 
 /// A resource that manages the topic that `live` describes.
 fn managing(spec: Value) -> Topic {
-    let status = TopicStatus { topic_id: Some(ID.to_string()), ..Default::default() };
+    let status = TopicStatus {
+        topic_id: Some(ID.to_string()),
+        replication_factor: Some(2),
+        ..Default::default()
+    };
     Topic { status: Some(status), ..fresh(spec) }
 }
 
@@ -50,6 +57,7 @@ fn live(overrides: &[(&str, &str)]) -> Live {
             partitions,
         },
         overrides: overrides.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+        rebalance: Some(DescribeRebalanceResponse::default()),
     }
 }
 
@@ -63,6 +71,22 @@ fn reasons(plan: &Plan) -> Vec<&str> {
 
 fn set(name: &str, value: &str) -> ConfigChange {
     ConfigChange::Set { name: name.into(), value: value.into() }
+}
+
+fn change_factor(factor: i32, throttle: i64) -> Step {
+    let (action, factors) = (action::START, vec![moves::factor("payments", factor)]);
+    Step::ChangeFactor(AlterRebalanceRequest { action, factors, throttle, ..Default::default() })
+}
+
+/// In a rebalance that is to give the topic the `ordered` factor, or else only moves it.
+fn moving(mut live: Live, ordered: Option<i32>, replicas: i32, in_sync: i32) -> Live {
+    for partition in &mut live.description.partitions {
+        partition.replicas = (0..replicas).map(NodeId).collect();
+        partition.isr = (0..in_sync).map(NodeId).collect();
+    }
+    let factors = Vec::from_iter(ordered.map(|factor| moves::factor("payments", factor)));
+    let rebalance = DescribeRebalanceResponse { is_running: true, factors, ..Default::default() };
+    Live { rebalance: Some(rebalance), ..live }
 }
 
 fn delete(name: &str) -> ConfigChange {
@@ -108,8 +132,8 @@ fn an_existing_topic_is_brought_to_its_spec_as_far_as_is_possible() {
         (json!({"minInSyncReplicas": 2}), configure(set("min.insync.replicas", "2")), vec![]),
         (
             json!({"partitions": 4, "replicationFactor": 1}),
-            vec![Step::GrowTo(4)],
-            vec!["ReplicationFactorChangeNotSupported"],
+            vec![Step::GrowTo(4), change_factor(1, 50 << 20)],
+            vec!["ChangingReplicationFactor"],
         ),
     ] {
         let plan = against(&fresh(spec.clone()), &live(&[]));
@@ -119,10 +143,70 @@ fn an_existing_topic_is_brought_to_its_spec_as_far_as_is_possible() {
 
 #[test]
 fn min_isr_is_not_raised_above_the_copies_that_exist() {
-    let topic = managing(json!({"replicationFactor": 3, "minInSyncReplicas": 3}));
+    let plan = against(&managing(json!({"minInSyncReplicas": 3})), &live(&[]));
+    assert_eq!((plan.steps.len(), reasons(&plan)), (0, vec!["MinInSyncReplicasTooHigh"]));
+}
+
+#[test]
+fn min_isr_rises_after_the_factor() {
+    let mut cluster = cluster(3);
+    let defaults = json!({"topicDefaults": {"replicationFactor": 3, "minInSyncReplicas": 2}});
+    cluster.status = serde_json::from_value(defaults).unwrap();
+    let name = "min.insync.replicas";
+    for (min_isr, raise) in [(Some(2), set(name, "2")), (None, delete(name))] {
+        let topic = managing(json!({"replicationFactor": 3, "minInSyncReplicas": min_isr}));
+        let before = live(&[(name, "1")]);
+        for (live, steps, factor) in [
+            (before.clone(), vec![change_factor(3, 50 << 20)], 2),
+            (moving(before.clone(), Some(3), 3, 2), vec![], 2),
+            (moving(before.clone(), Some(3), 3, 3), vec![Step::Configure(vec![raise])], 3),
+        ] {
+            let plan = plan(&topic, &cluster, Some(&live));
+            assert_eq!((plan.steps, plan.factor), (steps, Some(factor)));
+            assert_eq!(plan.problems.is_empty(), factor == 3);
+        }
+    }
+}
+
+#[test]
+fn min_isr_falls_before_the_factor() {
+    let topic = managing(json!({"replicationFactor": 1, "minInSyncReplicas": 1}));
+    let lower = Step::Configure(vec![set("min.insync.replicas", "1")]);
     let plan = against(&topic, &live(&[("min.insync.replicas", "2")]));
-    assert_eq!(plan.steps, []);
-    assert_eq!(reasons(&plan), ["ReplicationFactorChangeNotSupported", "MinInSyncReplicasTooHigh"]);
+    assert_eq!(plan.steps, [lower, change_factor(1, 50 << 20)]);
+}
+
+#[test]
+fn a_move_is_no_change_of_factor_and_a_revert_joins_the_rebalance_at_its_throttle() {
+    let mut mixed = live(&[]);
+    mixed.description.partitions[0].replicas.push(NodeId(2));
+    for (wanted, live, steps) in [
+        (2, moving(live(&[]), None, 3, 2), vec![]),
+        (3, moving(live(&[]), None, 3, 2), vec![change_factor(3, 0)]),
+        (2, moving(live(&[]), Some(3), 2, 2), vec![change_factor(2, 0)]),
+        (2, mixed, vec![change_factor(2, 50 << 20)]),
+    ] {
+        let plan = against(&managing(json!({"replicationFactor": wanted})), &live);
+        assert_eq!((plan.problems.len(), plan.factor), (steps.len(), Some(2)));
+        assert_eq!(plan.steps, steps);
+    }
+}
+
+#[test]
+fn a_change_of_factor_that_does_not_get_on_says_why() {
+    let mut by_hand = cluster(3);
+    by_hand.spec.rebalance.auto = Some(false);
+    let mut outpaced = moving(live(&[]), Some(3), 3, 2);
+    outpaced.rebalance.as_mut().unwrap().is_outpaced = true;
+    for (cluster, live, reason) in [
+        (cluster(2), live(&[]), "NotEnoughBrokers"),
+        (by_hand, live(&[]), "RebalanceNotAutomatic"),
+        (cluster(3), Live { rebalance: None, ..live(&[]) }, "ChangingReplicationFactor"),
+        (cluster(3), outpaced, "ThrottleTooLow"),
+    ] {
+        let plan = plan(&managing(json!({"replicationFactor": 3})), &cluster, Some(&live));
+        assert_eq!((plan.steps.len(), reasons(&plan)), (0, vec![reason]));
+    }
 }
 
 #[test]

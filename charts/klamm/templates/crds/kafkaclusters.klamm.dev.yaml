@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.readyReplicas
       name: Up
       type: integer
+    - jsonPath: .status.rebalance.partitionsLeft
+      name: Moves
+      type: integer
     - jsonPath: .status.bootstrapServers
       name: Bootstrap
       type: string
@@ -395,7 +398,7 @@ spec:
                     pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     type: string
                   zones:
-                    description: The zones to run in. If left out, they are discovered once, from the nodes that are schedulable and untainted when the cluster is created.
+                    description: The zones to run in. If left out, they are discovered once, from the nodes that are schedulable and untainted when the cluster is created. Adding or removing one moves data.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -405,8 +408,20 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              rebalance:
+                description: How data moves when brokers, zones or replication factors change.
+                properties:
+                  auto:
+                    description: 'Whether the operator starts moves. Defaults to true. If false, status.rebalance shows the plan, and whatever needs data to move waits: scale-in, and changes of a replication factor.'
+                    type: boolean
+                  throttle:
+                    description: The bytes a second that moves may copy into or out of any one broker. Defaults to 50Mi. An edit also applies to moves that are under way.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                type: object
               replicas:
-                description: The number of brokers. `kubectl scale` sets it too.
+                description: The number of brokers. `kubectl scale` sets it too. The data follows, as `rebalance` says.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
@@ -455,7 +470,7 @@ spec:
                     minimum: 1.0
                     type: integer
                   replicationFactor:
-                    description: The number of copies of each partition of a new topic. Defaults to 3, or to the number of brokers if that is lower.
+                    description: 'The number of copies of each partition of a new topic. Defaults to 3, or to the number of brokers if that is lower. Scale-in never lowers it: below three brokers, set it.'
                     format: int32
                     maximum: 1000.0
                     minimum: 1.0
@@ -477,6 +492,9 @@ spec:
             - fieldPath: .storage.size
               message: storage.size cannot be lowered (left out, it is 10Gi)
               rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(string((has(oldSelf.storage) && has(oldSelf.storage.size) ? oldSelf.storage.size : ''10Gi''))))'
+            - fieldPath: .rebalance.throttle
+              message: rebalance.throttle must be at least 1Ki (bytes a second); check its unit
+              rule: '!quantity(string((has(self.rebalance) && has(self.rebalance.throttle) ? self.rebalance.throttle : ''50Mi''))).isLessThan(quantity(''1Ki''))'
             - fieldPath: .rack.topologyKey
               message: rack.topologyKey cannot be changed
               rule: '(has(self.rack) && has(self.rack.topologyKey) ? self.rack.topologyKey : ''topology.kubernetes.io/zone'') == (has(oldSelf.rack) && has(oldSelf.rack.topologyKey) ? oldSelf.rack.topologyKey : ''topology.kubernetes.io/zone'')'
@@ -490,7 +508,7 @@ spec:
                 description: Kafka's cluster id, once the cluster has formed.
                 type: string
               conditions:
-                description: 'Ready: the spec is in force and every broker is up. Available: clients can use the cluster. RestartRequired: the pods that it names run an earlier image, resources or configuration, so Ready is false. StorageGrowthPending: the claims that it names are below storage.size, which alone leaves Ready true.'
+                description: 'Ready: the spec is in force and every broker is up. Available: clients can use the cluster. RestartRequired: the pods that it names run an earlier image, resources or configuration, so Ready is false. StorageGrowthPending: the claims that it names are below storage.size, which alone leaves Ready true. Rebalancing: partitions are moving.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -533,6 +551,84 @@ spec:
                 description: The number of brokers whose pod is ready.
                 format: int32
                 type: integer
+              rebalance:
+                description: The moves of data that run or are planned. Left out if there are none.
+                properties:
+                  bytesLeft:
+                    description: The bytes that are yet to be copied, once they have been measured.
+                    format: int64
+                    type: integer
+                  bytesPerSecond:
+                    description: The rate of copying in the whole cluster, over the last 10 seconds.
+                    format: int64
+                    type: integer
+                  measuredTime:
+                    description: When these figures were read. They are written at most every 10 seconds.
+                    format: date-time
+                    type: string
+                  obstacle:
+                    description: What else keeps moves from going on, such as a broker that is down.
+                    type: string
+                  outpaced:
+                    description: Whether producers write to the moving partitions at least as fast as they are copied, so that the moves can never finish.
+                    type: boolean
+                  partitionsLeft:
+                    description: The partitions that move now or are yet to.
+                    format: int32
+                    type: integer
+                  plan:
+                    description: The 20 largest moves of a plan that has not been started.
+                    items:
+                      properties:
+                        bytes:
+                          description: The bytes that would be copied.
+                          format: int64
+                          type: integer
+                        from:
+                          description: The node ids of its replicas now.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                        partition:
+                          description: The index of the partition.
+                          format: int32
+                          type: integer
+                        to:
+                          description: Those after the move.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                        topic:
+                          description: The name of the topic in Kafka.
+                          type: string
+                      required:
+                      - bytes
+                      - from
+                      - partition
+                      - to
+                      - topic
+                      type: object
+                    type: array
+                  secondsLeft:
+                    description: The estimated time to the end, from measuredTime. Left out if there is no telling.
+                    format: int64
+                    type: integer
+                  state:
+                    description: Running, whoever started the moves, or Planned if they wait for rebalance.auto.
+                    enum:
+                    - Running
+                    - Planned
+                    type: string
+                  throttle:
+                    description: The throttle in force, in bytes a second for each broker. Left out if there is none.
+                    format: int64
+                    type: integer
+                required:
+                - partitionsLeft
+                - state
+                type: object
               replicas:
                 description: The number of brokers that the cluster has, up or not.
                 format: int32
@@ -540,6 +636,21 @@ spec:
               selector:
                 description: The label selector of the broker pods.
                 type: string
+              topicDefaults:
+                description: The topic defaults that are in force. They rise only once the brokers and copies are there.
+                properties:
+                  minInSyncReplicas:
+                    description: The minimum of in-sync replicas for a topic that sets none.
+                    format: int32
+                    type: integer
+                  replicationFactor:
+                    description: The number of copies of each partition of a new topic.
+                    format: int32
+                    type: integer
+                required:
+                - minInSyncReplicas
+                - replicationFactor
+                type: object
               zones:
                 description: The zones of the cluster. Empty if brokers have no rack.
                 items:

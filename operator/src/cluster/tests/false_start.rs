@@ -76,6 +76,7 @@ fn one_claim_that_may_hold_data_keeps_all_and_the_message_says_how_to_start_over
 #[test]
 fn a_cluster_that_has_formed_is_never_started_over_nor_told_to() {
     let mut world = World::running(in_zone("a"));
-    assert_eq!(world.edit(in_zone("b")), []);
+    world.edit(in_zone("b"));
+    assert_eq!((world.pod_names().len(), world.observed.claims.len()), (4, 4));
     assert!(!world.condition("Ready").message.contains("delete"));
 }

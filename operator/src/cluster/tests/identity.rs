@@ -153,7 +153,12 @@ fn a_newer_or_damaged_record_is_left_untouched() {
         ("\"zones\"", "\"zoens\"", "missing field `zones`"),
         ("\"firstNodeId\": 2000", "\"firstNodeId\": 2147483000", "out of range"),
         ("\"firstNodeId\": 2000", "\"firstNodeId\": 1000", "overlap"),
-        ("\"brokers\": 1", "\"brokers\": 0", "first voters"),
+        ("\"brokers\": 1", "\"brokers\": 0", "no brokers"),
+        (
+            "\"throttle\"",
+            r#""removing": {"id": 7, "time": "2026-01-01T00:00:00Z"}, "x""#,
+            "removing",
+        ),
     ] {
         world.write_record(&good.replace(from, to));
         assert_eq!(world.settle(), []);

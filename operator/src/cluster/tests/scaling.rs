@@ -5,7 +5,7 @@ use proptest::{
 };
 use serde_json::json;
 
-use super::world::{World, crashing, parse, replaced};
+use super::world::{World, crashing, parse, ready, replaced};
 use crate::cluster::{child::Kind, pods};
 
 #[test]
@@ -28,20 +28,9 @@ fn a_zone_gets_its_set_with_its_first_broker() {
 }
 
 #[test]
-fn an_edit_that_needs_data_to_move_is_reported_and_removes_nothing() {
+fn an_edit_that_cannot_be_carried_out_is_reported_and_removes_nothing() {
     let original = json!({"replicas": 3, "storage": {"size": "1Gi"}});
     for (spec, reason, words) in [
-        (json!({"replicas": 1}), "ScaleInNotSupported", "Set spec.replicas to 3"),
-        (
-            json!({"replicas": 3, "rack": {"zones": ["a", "b"]}}),
-            "ZoneChangeNotSupported",
-            "a, b, c",
-        ),
-        (
-            json!({"replicas": 4, "rack": {"zones": ["a", "b", "c", "d"]}}),
-            "ZoneChangeNotSupported",
-            "No broker is added",
-        ),
         (json!({"replicas": 3, "rack": {"topologyKey": "k"}}), "ZoneChangeNotSupported", "label"),
         (json!({"replicas": 3, "storage": {"className": "ssd"}}), "StorageClassMismatch", "ssd"),
     ] {
@@ -52,6 +41,16 @@ fn an_edit_that_needs_data_to_move_is_reported_and_removes_nothing() {
         world.edit(original.clone());
         assert_eq!(world.reason(), "Running");
     }
+}
+
+#[test]
+fn brokers_without_a_rack_get_none() {
+    let mut world = World::new(json!({"replicas": 1}));
+    world.observed.nodes = Ok(vec![parse(json!({}))]);
+    world.settle();
+    world.start_all();
+    assert_eq!(world.edit(json!({"replicas": 2, "rack": {"zones": ["a"]}})), []);
+    world.assert_not_ready("ZoneChangeNotSupported", "No broker is added");
 }
 
 #[test]
@@ -83,21 +82,30 @@ fn spelling_out_what_holds_already_is_no_edit() {
 
 #[test]
 fn a_cluster_that_is_made_again_smaller_strands_no_disk() {
-    let mut world = World::running(json!({"replicas": 4}));
+    let mut world = World::with_data(json!({"replicas": 4}));
     world.recreate(json!({"replicas": 3}));
     world.settle();
     assert_eq!(world.pod_names().len(), 4);
-    world.assert_not_ready("ScaleInNotSupported", "4 brokers");
+    world.start_all();
+    world.assert_at_rest(3);
 }
 
 #[test]
-fn a_set_that_was_scaled_by_hand_is_never_shrunk() {
-    for (by_hand, kept) in [(0, 1), (2, 2)] {
-        let mut world = World::running(json!({"replicas": 3}));
+fn a_set_that_was_scaled_by_hand_is_set_back_only_after_a_drain() {
+    for by_hand in [0, 2] {
+        let mut world = World::with_data(json!({"replicas": 3}));
         let set = world.observed.children.get_mut(&(Kind::StatefulSet, "main-b".into())).unwrap();
         set.data["spec"]["replicas"] = json!(by_hand);
+        if by_hand > 1 {
+            world.tick();
+            world.set_pod("main-b-1001", ready());
+            world.pass_cut_short(0);
+            world.controller.create_topic("late", 3);
+        }
+        world.pass();
+        assert_eq!(world.child(Kind::StatefulSet, "main-b")["spec"]["replicas"], by_hand.max(1));
         world.settle();
-        assert_eq!(world.child(Kind::StatefulSet, "main-b")["spec"]["replicas"], kept);
+        world.assert_at_rest(3);
     }
 }
 
@@ -110,8 +118,8 @@ proptest! {
     })]
 
     #[test]
-    fn no_edits_or_crashes_stop_a_running_broker_or_unbalance_the_zones(
-        turns in vec((1..8i32, 0..3, 0..3, any::<prop::sample::Index>()), 1..6)
+    fn no_growth_or_crash_stops_a_running_broker_or_unbalances_the_zones(
+        turns in vec((2..8i32, 0..3, 0..3, any::<prop::sample::Index>()), 1..6)
     ) {
         let mut world = World::running(json!({"replicas": 2}));
         let mut most = 2;
@@ -121,8 +129,8 @@ proptest! {
             running.retain(|_, pod| pods::is_ready(pod));
 
             let image = format!("broker:{image}");
-            world.edit(json!({"replicas": replicas, "image": image, "config": {"a": setting}}));
             most = replicas.max(most);
+            world.edit(json!({"replicas": most, "image": image, "config": {"a": setting}}));
 
             prop_assert!(running.iter().all(|(name, pod)| world.observed.pods[name] == *pod));
             let identity = world.identity();

@@ -1,31 +1,39 @@
 //! Just enough of the API server, the StatefulSet controller and the brokers.
 
+use std::collections::BTreeSet;
+
 use clap::Parser;
-use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
+use k8s_openapi::{
+    api::core::v1::{Node, Pod},
+    jiff::Timestamp,
+};
 use klamm_client::{Address, BrokerDescription, ClusterDescription, SettingVerdict, Verdict};
 use klamm_crds::{
     CLUSTER_LABEL, DEFAULT_TOPOLOGY_KEY, KafkaCluster,
     condition::{self, Condition},
 };
+use klamm_wire::NodeId;
 use kube::{ResourceExt, api::DynamicObject};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::controller::Controller;
 use crate::{
     Options,
     cluster::{
         child::{Child, Kind},
-        identity::{IDENTITY_KEY, Identity},
+        identity::{IDENTITY_KEY, Identity, Progress},
         names::{Names, fingerprint},
         observed::Observed,
         plan::{Step, plan},
         pods,
         properties::PROPERTIES_KEY,
+        scaling::{Reply, defaults::OFFSETS_TOPIC},
         settings::Accepted,
         status::status,
         stored,
     },
-    report::Notice,
+    report::{Notice, Problem},
 };
 
 pub const CLUSTER_ID: &str = "bGl2ZS1jbHVzdGVyLWlkIQ";
@@ -36,7 +44,10 @@ pub struct World {
     pub options: Options,
     pub events: Vec<Notice>,
     pub live_cluster_id: &'static str,
-    second: i64,
+    pub controller: Controller,
+    /// Pods that are told to stop stay `Terminating`.
+    pub pods_linger: bool,
+    pub second: i64,
     pods_created: u32,
 }
 
@@ -46,6 +57,15 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> T {
 
 pub fn node(zone: &str, spec: Value) -> Node {
     parse(json!({"metadata": {"labels": {DEFAULT_TOPOLOGY_KEY: zone}}, "spec": spec}))
+}
+
+fn id_of(pod: &str) -> NodeId {
+    NodeId(pod.rsplit_once('-').unwrap().1.parse().unwrap())
+}
+
+/// Whether its set has let it go.
+fn is_stopping(pod: &Pod) -> bool {
+    pod.metadata.deletion_grace_period_seconds.is_some()
 }
 
 impl World {
@@ -59,6 +79,8 @@ impl World {
             options: Options::parse_from(["operator", "--broker-image=broker:1"]),
             events: Vec::new(),
             live_cluster_id: CLUSTER_ID,
+            controller: Controller::default(),
+            pods_linger: false,
             second: 0,
             pods_created: 0,
         }
@@ -69,6 +91,15 @@ impl World {
         world.settle();
         world.start_all();
         assert_eq!(world.reason(), "Running");
+        world
+    }
+
+    /// A running cluster with the topic `orders` and the offsets topic, at the default factor.
+    pub fn with_data(spec: Value) -> Self {
+        let mut world = Self::running(spec);
+        let factor = world.controller.setting("default.replication.factor").try_into().unwrap();
+        world.controller.create_topic("orders", factor);
+        world.controller.create_topic(OFFSETS_TOPIC, factor);
         world
     }
 
@@ -88,34 +119,61 @@ impl World {
         self.observed.pods.clear();
     }
 
-    /// Runs passes until one does nothing. Returns the steps of all of them.
+    /// Runs passes until nothing changes. Returns the steps of all that changed something.
     pub fn settle(&mut self) -> Vec<Step> {
         let mut all = Vec::new();
-        for _ in 0..20 {
-            let changed = self.run_set_controller();
-            let steps = self.pass();
+        for _ in 0..200 {
+            let before = self.controller.clone();
+            let changed = self.tick() || self.controller != before;
+            let (before, mut steps) = (self.controller.clone(), self.pass());
+            steps.retain(|step| !matches!(step, Step::Ask(_)) || self.controller != before);
             if steps.is_empty() && !changed {
                 return all;
             }
             all.extend(steps);
         }
-        panic!("the passes do not settle: {all:#?}");
+        panic!("the passes do not settle: {:#?}", all.last());
+    }
+
+    /// Lets Kubernetes and the brokers take a step. Returns whether Kubernetes did.
+    pub fn tick(&mut self) -> bool {
+        let changed = self.run_set_controller();
+        self.register();
+        self.controller.tick();
+        changed
+    }
+
+    fn register(&mut self) {
+        let up = self.observed.pods.iter().filter(|(_, pod)| pods::is_ready(pod));
+        self.controller.up = up.map(|(name, _)| id_of(name)).collect();
+        self.controller.registered.extend(&self.controller.up);
     }
 
     pub fn pass(&mut self) -> Vec<Step> {
-        self.second += 1;
-        self.ask_brokers();
-        let plan = plan(&self.cluster, &self.observed, &self.options, self.now());
-        let (status, notices) = status(&self.cluster, &self.observed, &plan, self.now());
-        for step in &plan.steps {
-            self.take(step);
-        }
-        self.cluster.status = Some(status);
-        self.events.extend(notices);
-        plan.steps
+        self.pass_cut_short(usize::MAX)
     }
 
-    fn now(&self) -> Timestamp {
+    /// A pass in which the operator dies after this many steps.
+    pub fn pass_cut_short(&mut self, steps: usize) -> Vec<Step> {
+        self.second += 1;
+        self.register();
+        self.ask_brokers();
+        let plan = plan(&self.cluster, &self.observed, &self.options, self.now());
+        let (seen, mut reply) = (self.observed.clone(), Reply::default());
+        for step in plan.steps.iter().take(steps) {
+            if !matches!(reply, Reply::Refused(_)) {
+                self.take(step, &mut reply);
+            }
+        }
+        if steps >= plan.steps.len() {
+            let (status, notices) = status(&self.cluster, &seen, &plan, &reply, self.now());
+            self.cluster.status = Some(status);
+            self.events.extend(notices);
+        }
+        plan.steps.into_iter().filter(|_| !matches!(reply, Reply::Refused(_))).collect()
+    }
+
+    pub fn now(&self) -> Timestamp {
         Timestamp::from_second(self.second).unwrap()
     }
 
@@ -146,9 +204,13 @@ impl World {
         let unchecked = Accepted::unchecked(&self.cluster, &self.observed).filter(|_| answers);
         self.observed.verdicts = unchecked.map(|all| Ok(all.into_keys().map(judge).collect()));
         self.observed.brokers = answers.then_some(Ok(live));
+        self.observed.live = answers.then(|| match self.controller.is_silent {
+            true => Err(Problem::fault("KafkaError", "no controller")),
+            false => Ok(self.controller.describe()),
+        });
     }
 
-    fn take(&mut self, step: &Step) {
+    fn take(&mut self, step: &Step, reply: &mut Reply) {
         match step {
             Step::Record(identity) => self.write_record(&stored::encode(identity).unwrap()),
             Step::Apply(child) => self.apply(child),
@@ -157,12 +219,13 @@ impl World {
             }
             Step::DeleteSet(set) => {
                 let name = set.name.clone().unwrap();
-                self.observed.pods.retain(|pod, _| pod.rsplit_once('-').unwrap().0 != name);
+                self.stop_pods(&name, 0);
                 self.observed.children.remove(&(Kind::StatefulSet, name)).unwrap();
             }
             Step::DeleteUnboundClaim(claim) => {
                 self.observed.claims.retain(|other| other.metadata != **claim);
             }
+            Step::Ask(request) => *reply = request.reply(self.controller.answer(request)),
             Step::Announce(notice) => self.events.push(notice.clone()),
         }
     }
@@ -186,7 +249,9 @@ impl World {
 
     /// Returns whether it changed anything.
     fn run_set_controller(&mut self) -> bool {
-        let mut changed = false;
+        let before = self.observed.pods.len();
+        self.observed.pods.retain(|_, pod| self.pods_linger || !is_stopping(pod));
+        let mut changed = self.observed.pods.len() < before;
         for mut set in Vec::from_iter(self.observed.stateful_sets().cloned()) {
             let spec = set.data["spec"].clone();
             let revision = fingerprint(&spec["template"].to_string());
@@ -194,7 +259,9 @@ impl World {
                 json!({"observedGeneration": set.metadata.generation, "updateRevision": revision});
             changed |= std::mem::replace(&mut set.data["status"], status.clone()) != status;
             let first = spec["ordinals"]["start"].as_i64().unwrap();
-            for ordinal in first..first + spec["replicas"].as_i64().unwrap() {
+            let end = first + spec["replicas"].as_i64().unwrap();
+            changed |= self.stop_pods(&set.name_any(), end);
+            for ordinal in first..end {
                 let name = format!("{}-{ordinal}", set.name_any());
                 if !self.observed.pods.contains_key(&name) {
                     self.create_pod(name, &revision, &spec["volumeClaimTemplates"][0]["spec"]);
@@ -204,6 +271,25 @@ impl World {
             self.observed.children.insert((Kind::StatefulSet, set.name_any()), set);
         }
         changed
+    }
+
+    /// Those of a set from this ordinal on. Returns whether there were any.
+    fn stop_pods(&mut self, set: &str, end: i64) -> bool {
+        let is_surplus = |name: &String| {
+            name.rsplit_once('-').unwrap().0 == set && i64::from(id_of(name).0) >= end
+        };
+        let mut surplus = Vec::from_iter(self.pod_names().into_iter().filter(is_surplus));
+        surplus.retain(|name| !is_stopping(&self.observed.pods[name]));
+        for name in &surplus {
+            let id = id_of(name);
+            assert!(self.controller.replicas_on(id) == 0, "{name} has replicas");
+            assert!(!self.controller.voters.contains(&id), "{name} has a vote");
+            let metadata = &mut self.observed.pods.get_mut(name).unwrap().metadata;
+            metadata.deletion_grace_period_seconds = Some(30);
+            metadata.deletion_timestamp = parse(json!("2026-01-01T00:00:00Z"));
+        }
+        assert!(surplus.len() < 2 || self.controller.registered.is_empty(), "{surplus:?} at once");
+        !surplus.is_empty()
     }
 
     fn create_pod(&mut self, name: String, revision: &str, claim_spec: &Value) {
@@ -262,6 +348,20 @@ impl World {
 
     pub fn reason(&self) -> &str {
         &self.condition("Ready").reason
+    }
+
+    /// The cluster has this many brokers, and nothing is left of a change.
+    #[track_caller]
+    pub fn assert_at_rest(&self, brokers: i32) {
+        let (ready, controller) = (self.condition("Ready"), &self.controller);
+        assert_eq!(ready.status, "True", "{}", ready.message);
+        let pods = BTreeSet::from_iter(self.observed.pods.keys().map(|pod| id_of(pod)));
+        assert_eq!((pods.len(), &pods), (brokers as usize, &controller.registered));
+        assert!(controller.draining.is_empty() && controller.rebalance.is_none(), "{controller:?}");
+        assert_eq!(controller.voters.len(), pods.len().min(3));
+        let progress = Progress { throttle: None, ..self.identity().progress };
+        assert_eq!(progress, Progress::default());
+        assert_eq!(self.cluster.status.as_ref().unwrap().rebalance, None);
     }
 
     #[track_caller]
