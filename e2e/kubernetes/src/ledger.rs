@@ -55,6 +55,15 @@ impl Ledger {
         Ok(())
     }
 
+    /// Brings the end forward, and fails if a record beyond it has been read.
+    pub fn end_at(&mut self, end: u64) -> Result<()> {
+        let partitions = self.next.len() as u64;
+        let is_within = self.next.iter().all(|&next| next < end + partitions);
+        ensure!(is_within, "more than {end} records were read: {:?} are due", self.next);
+        self.end = end;
+        Ok(())
+    }
+
     pub fn is_complete(&self) -> bool {
         self.next.iter().all(|&number| number >= self.end)
     }

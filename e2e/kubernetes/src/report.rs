@@ -20,6 +20,8 @@ pub struct Cluster {
 pub struct Broker {
     pub host: String,
     pub rack: Option<String>,
+    /// The limits on the rate of replication that are set on it.
+    pub throttles: Settings,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod harness;
 mod broker_killed_under_load;
 mod cluster_recreated;
 mod examples_applied;
+mod grown_under_load;
 mod nodes_without_zones;
 mod not_ready_then_healed;
 mod schema_refusals;
@@ -15,8 +16,11 @@ mod topic_lifecycle;
 mod extended {
     mod crds_outlive_the_chart;
     mod disks_lost;
+    mod killed_in_mid_move;
     mod leader_election;
     mod node_lost;
     mod operator_restarted;
+    mod scaled_in;
     mod watched_namespaces;
+    mod zones_changed;
 }

@@ -41,7 +41,7 @@ async fn too_few_brokers_become_enough() -> Result<()> {
         let message = namespace.not_ready::<Topic>("twice", "NotEnoughBrokers").await?;
         assert!(message.contains("replicationFactor"), "{message}");
 
-        namespace.kubectl(&["scale", "kafkacluster", CLUSTER, "--replicas=2"]).run().await?;
+        namespace.scale(2).await?;
         namespace.ready::<Topic>("twice").await?;
         let client = KafkaClient::start(namespace, CLUSTER).await?;
         assert_eq!(client.in_sync("twice").await?[0].replicas.len(), 2);

@@ -31,8 +31,11 @@ pub fn describe(bootstrap: &Bootstrap) -> Result<Cluster> {
     let mut brokers = BTreeMap::new();
     for broker in metadata.brokers() {
         // librdkafka's metadata leaves the rack out.
-        let rack = settings(&admin, ResourceSpecifier::Broker(broker.id()))?.remove("broker.rack");
-        brokers.insert(broker.id(), Broker { host: broker.host().to_owned(), rack });
+        let mut throttles = settings(&admin, ResourceSpecifier::Broker(broker.id()))?;
+        let rack = throttles.remove("broker.rack");
+        throttles
+            .retain(|name, rate| name.ends_with("throttled.rate") && rate.parse() != Ok(i64::MAX));
+        brokers.insert(broker.id(), Broker { host: broker.host().to_owned(), rack, throttles });
     }
     let topics = metadata.topics().iter().map(|topic| (topic.name().to_owned(), partitions(topic)));
     Ok(Cluster { id, brokers, topics: topics.collect() })

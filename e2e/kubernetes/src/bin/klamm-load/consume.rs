@@ -1,8 +1,11 @@
 //! Reads numbered records as a consumer group, and checks them.
 
-use std::time::{Duration, Instant};
+use std::{
+    io, thread,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use klamm_e2e::{ledger::Ledger, report::Consumed};
 use rdkafka::{
@@ -23,10 +26,15 @@ pub struct Options {
     records: Records,
     #[arg(long)]
     group: String,
+    /// Take an earlier end from a line on standard input, whenever that comes.
+    #[arg(long)]
+    end_from_stdin: bool,
 }
 
 /// More than one, so that the coordinator has to share out the partitions.
 const MEMBERS: usize = 2;
+
+const TURN: Duration = Duration::from_millis(500);
 
 type Member = BaseConsumer<Verbose>;
 
@@ -49,12 +57,16 @@ pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<Consumed> {
 
     let mut ledger = Ledger::new(options.records.numbers(), u64::try_from(partitions)?);
     let mut last_record = Instant::now();
+    let mut input = options.end_from_stdin.then(|| thread::spawn(|| io::stdin().lines().next()));
     while !ledger.is_complete() {
         ensure!(last_record.elapsed() < PATIENCE, "records stopped coming at {:?}", ledger.read());
         for member in &members {
             if drain(member, &mut ledger)? {
                 last_record = Instant::now();
             }
+        }
+        if let Some(input) = input.take_if(|input| input.is_finished()) {
+            ledger.end_at(input.join().ok().flatten().context("no end was given")??.parse()?)?;
         }
     }
 
@@ -74,13 +86,17 @@ pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<Consumed> {
 
 /// Takes the records that a member has ready, and tells whether there were any.
 fn drain(member: &Member, ledger: &mut Ledger) -> Result<bool> {
-    let mut any = false;
+    let (start, mut any) = (Instant::now(), false);
     while let Some(result) = member.poll(Duration::from_millis(50)) {
         match result {
             Ok(record) => {
                 let value = record.payload().unwrap_or_default();
                 ledger.note(record.partition(), record.offset(), value)?;
                 any = true;
+                // Under a steady writer, the other member would never get its turn.
+                if start.elapsed() > TURN {
+                    break;
+                }
             }
             // librdkafka recovers by itself, and the ledger judges the outcome.
             Err(error) => {

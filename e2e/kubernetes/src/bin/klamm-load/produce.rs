@@ -7,7 +7,7 @@ use std::{
         OnceLock,
         atomic::{AtomicU64, Ordering},
     },
-    thread,
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
@@ -39,6 +39,9 @@ pub struct Options {
     /// Send this record only once standard input has ended, so that a fault is sure to come first.
     #[arg(long)]
     hold_at: Option<u64>,
+    /// Stop early, once standard input has ended.
+    #[arg(long, conflicts_with = "hold_at")]
+    while_stdin: bool,
 }
 
 #[derive(Default)]
@@ -107,8 +110,14 @@ pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<()> {
     let partitions = u64::try_from(partition_count(producer.client(), topic)?)?;
     let interval = options.rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.get());
 
-    let mut due = Instant::now();
+    let input =
+        options.while_stdin.then(|| thread::spawn(|| io::copy(&mut io::stdin(), &mut io::sink())));
+    let (mut due, mut sent) = (Instant::now(), 0);
     for number in options.records.numbers() {
+        if input.as_ref().is_some_and(JoinHandle::is_finished) {
+            break;
+        }
+        sent += 1;
         if number % RECORDS_PER_REPORT == 0 {
             print(&producer.context().check()?)?;
         }
@@ -128,6 +137,6 @@ pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<()> {
 
     producer.flush(PATIENCE)?;
     let produced = producer.context().check()?;
-    ensure!(produced.acknowledged == count, "{produced:?}, of {count} that were sent");
+    ensure!(produced.acknowledged == sent, "{produced:?}, of {sent} that were sent");
     print(&produced)
 }

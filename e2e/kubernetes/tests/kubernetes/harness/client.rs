@@ -46,7 +46,7 @@ impl<'a> KafkaClient<'a> {
         self.namespace.kubectl(&["exec", "--stdin", POD, "--"]).args(&program).args(arguments)
     }
 
-    fn records_command(&self, verb: &str, topic: &str, numbers: &Range<u64>) -> Command {
+    pub(super) fn records_command(&self, verb: &str, topic: &str, numbers: &Range<u64>) -> Command {
         let (first, end) = (numbers.start.to_string(), numbers.end.to_string());
         self.command(&[verb, "--topic", topic, "--first", &first, "--end", &end])
     }
@@ -75,10 +75,14 @@ impl<'a> KafkaClient<'a> {
         last_report(self.command(&["create-topic", topic, &partitions.to_string()])).await
     }
 
+    pub async fn settings(&self, topic: &str) -> Result<Settings> {
+        last_report(self.command(&["settings", topic])).await
+    }
+
     /// Waits until the settings of a topic include the given ones.
     pub async fn has_settings(&self, topic: &str, wanted: &[(&str, &str)]) -> Result<()> {
         eventually(&format!("{topic} has the settings {wanted:?}"), async || {
-            let settings: Settings = last_report(self.command(&["settings", topic])).await?;
+            let settings = self.settings(topic).await?;
             for &(name, value) in wanted {
                 let found = settings.get(name);
                 ensure!(found.is_some_and(|found| found == value), "{name} is {found:?}");
@@ -114,16 +118,7 @@ impl<'a> KafkaClient<'a> {
         hold_at: u64,
     ) -> Result<RunningProducer> {
         let pace = ["--rate", &per_second.to_string(), "--hold-at", &hold_at.to_string()];
-        let mut child = self.records_command("produce", topic, &numbers).args(&pace).spawn()?;
-        let reports = BufReader::new(child.stdout.take().context("no standard output")?).lines();
-        let mut complaints =
-            BufReader::new(child.stderr.take().context("no standard error")?).lines();
-        tokio::spawn(async move {
-            while let Ok(Some(line)) = complaints.next_line().await {
-                println!("producer: {line}");
-            }
-        });
-        Ok(RunningProducer { child, reports, acknowledged: 0 })
+        RunningProducer::new(self.records_command("produce", topic, &numbers).args(&pace).spawn()?)
     }
 
     /// Reads as a group, from its committed offsets, and commits. Fails unless exactly the given
@@ -150,7 +145,23 @@ pub struct RunningProducer {
     acknowledged: u64,
 }
 
+pub(super) fn relay_complaints(who: &'static str, child: &mut Child) -> Result<()> {
+    let mut complaints = BufReader::new(child.stderr.take().context("no standard error")?).lines();
+    tokio::spawn(async move {
+        while let Ok(Some(line)) = complaints.next_line().await {
+            println!("{who}: {line}");
+        }
+    });
+    Ok(())
+}
+
 impl RunningProducer {
+    pub(super) fn new(mut child: Child) -> Result<Self> {
+        let reports = BufReader::new(child.stdout.take().context("no standard output")?).lines();
+        relay_complaints("producer", &mut child)?;
+        Ok(Self { child, reports, acknowledged: 0 })
+    }
+
     pub async fn until_acknowledged(&mut self, records: u64) -> Result<()> {
         while self.acknowledged < records {
             if !self.read_report().await? {

@@ -4,9 +4,11 @@ pub mod chart;
 mod client;
 pub mod command;
 mod diagnostics;
+mod load;
 pub mod manifest;
 mod namespace;
 mod node_faults;
+pub mod placement;
 mod sigkill;
 mod wait;
 
@@ -27,6 +29,7 @@ use tokio::{
 
 pub use self::{
     client::KafkaClient,
+    load::Load,
     namespace::{Namespace, Object},
     node_faults::{Fault, NodeFaults},
     sigkill::Killer,

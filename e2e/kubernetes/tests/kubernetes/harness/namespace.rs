@@ -110,6 +110,17 @@ impl Namespace {
         Ok(())
     }
 
+    pub async fn scale(&self, brokers: u32) -> Result<()> {
+        let replicas = format!("--replicas={brokers}");
+        self.kubectl(&["scale", "kafkacluster", CLUSTER, &replicas]).run().await.map(drop)
+    }
+
+    /// Sets the cluster's throttle, and waits until the operator has seen that.
+    pub async fn throttle(&self, rate: &str) -> Result<()> {
+        self.edit::<KafkaCluster>(CLUSTER, json!({"rebalance": {"throttle": rate}})).await?;
+        self.until_told::<KafkaCluster>(CLUSTER, "").await
+    }
+
     /// Deletes an object, and waits until its finalizers have let it go.
     pub async fn remove<K: Object>(&self, name: &str) -> Result<()> {
         self.api::<K>().delete(name, &DeleteParams::default()).await?;
@@ -139,6 +150,17 @@ impl Namespace {
             let ready = current_readiness(&object)?;
             ensure!(ready.status == "False" && ready.reason == reason, "it reports {ready:?}");
             Ok(ready.message.clone())
+        })
+        .await
+    }
+
+    /// Waits until the message of `Ready` is about the newest spec, and has these words.
+    pub async fn until_told<K: KlammObject>(&self, name: &str, words: &str) -> Result<()> {
+        eventually(&format!("{} {name} says {words:?}", K::kind(&())), async || {
+            let object = self.api::<K>().get(name).await?;
+            let ready = current_readiness(&object)?;
+            ensure!(ready.message.contains(words), "it reports {ready:?}");
+            Ok(())
         })
         .await
     }
