@@ -38,7 +38,7 @@ pub use offsets::{join_offset_fetch, split_offset_fetch};
 pub use operation::{GroupRequest, Operation};
 pub use output::{Cause, Event, Output, Ticket};
 pub use placement::partition_for;
-pub use position::{Commit, GroupPosition, PartitionPosition};
+pub use position::{Commit, GroupPosition, PartitionPosition, fair_limit};
 pub use settings::{ConsumerSettings, Limits, Settings};
 pub use shard::Shard;
 pub use stored::Stored;

@@ -1,6 +1,6 @@
 //! Where each group stands in its partitions: what lag is measured from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_wire::PartitionId;
 
@@ -16,6 +16,8 @@ pub struct GroupPosition {
     pub members: usize,
     /// Those that have a commit or an owner, or belong to a subscribed topic, in order.
     pub partitions: Vec<PartitionPosition>,
+    /// How many more there are.
+    pub left_out: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,33 +34,53 @@ pub struct Commit {
 }
 
 impl Shard {
-    /// Of every group, or `only` of one.
-    pub fn positions(&self, only: Option<&str>, topics: &dyn Topics) -> Vec<GroupPosition> {
-        let position = |(id, group)| self.position(id, group, topics);
+    /// Of every group, or `only` of one, with at most `limit` partitions each. A few bytes of
+    /// subscription can stand for any number of them.
+    pub fn positions(
+        &self,
+        only: Option<&str>,
+        limit: usize,
+        topics: &dyn Topics,
+    ) -> Vec<GroupPosition> {
+        let position = |(id, group)| self.position(id, group, limit, topics);
         match only {
             Some(id) => self.groups.get_key_value(id).map(position).into_iter().collect(),
             None => self.groups.iter().map(position).collect(),
         }
     }
 
-    fn position(&self, id: &GroupId, group: &Group, topics: &dyn Topics) -> GroupPosition {
-        let mut found: BTreeMap<PartitionId, (Option<Commit>, Option<MemberId>)> = BTreeMap::new();
-        if let Some(TopicsInUse::Only(names)) = group.topics_in_use() {
-            let subscribed = names.iter().filter_map(|name| topics.by_name(name));
-            found.extend(subscribed.flat_map(|it| it.partition_ids()).map(|it| (it, (None, None))));
-        }
+    fn position(
+        &self,
+        id: &GroupId,
+        group: &Group,
+        limit: usize,
+        topics: &dyn Topics,
+    ) -> GroupPosition {
+        let names = match group.topics_in_use() {
+            Some(TopicsInUse::Only(names)) => names,
+            _ => BTreeSet::new(),
+        };
+        let subscribed = names.iter().filter_map(|name| topics.by_name(name));
+        let subscribed: BTreeMap<_, _> = subscribed.map(|topic| (topic.id, topic)).collect();
+        let mut known: BTreeMap<PartitionId, (Option<Commit>, Option<MemberId>)> = BTreeMap::new();
         for (name, offsets) in self.shared.stored().offsets().get(id).into_iter().flatten() {
             let Some(topic) = topics.by_name(name) else { continue };
             for (&index, offset) in offsets.iter().filter(|(_, it)| belongs_to(it, &topic)) {
                 let commit = Commit { offset: offset.offset, unix_ms: offset.commit_timestamp };
-                found.entry(PartitionId { topic: topic.id, index }).or_default().0 = Some(commit);
+                known.entry(PartitionId { topic: topic.id, index }).or_default().0 = Some(commit);
             }
         }
         for (partition, owner) in group.owners(topics) {
             if topics.by_id(partition.topic).is_some() {
-                found.entry(partition).or_default().1 = Some(owner);
+                known.entry(partition).or_default().1 = Some(owner);
             }
         }
+        let others: Vec<_> =
+            known.keys().copied().filter(|it| !subscribed.contains_key(&it.topic)).collect();
+        let count = others.len() + subscribed.values().map(|it| it.partitions).sum::<usize>();
+        let all = subscribed.values().flat_map(|topic| topic.partition_ids()).chain(others);
+        let found: BTreeMap<_, _> =
+            all.take(limit).map(|it| (it, known.remove(&it).unwrap_or_default())).collect();
         let partitions = found.into_iter().map(|(partition, (commit, owner))| PartitionPosition {
             partition,
             commit,
@@ -70,6 +92,21 @@ impl Shard {
             state: group.state_name(),
             members: group.member_count(),
             partitions: partitions.collect(),
+            left_out: count.saturating_sub(limit),
         }
     }
+}
+
+/// The highest limit for each group that keeps groups of these sizes within `room` together.
+pub fn fair_limit(mut sizes: Vec<usize>, mut room: usize) -> usize {
+    sizes.sort_unstable();
+    for (served, size) in sizes.iter().enumerate() {
+        let share = room / (sizes.len() - served);
+        if *size > share {
+            return share;
+        }
+        room -= size;
+    }
+    // Even if they have grown since they were counted.
+    sizes.last().copied().unwrap_or(0) + room / sizes.len().max(1)
 }

@@ -141,7 +141,11 @@ impl Admin {
             validate_only: false,
         };
         let attempt = |deadline| async move {
-            let answer = self.call_about(resource, request, deadline).await?;
+            // Any broker passes it on, so one that is down can be given settings too.
+            let answer = match self.call_about(resource, request, deadline).await {
+                Err(Error::Unavailable(_)) => self.cluster.call_any(request, deadline).await?,
+                answer => answer?,
+            };
             let result = answer.only(&answer.body.responses)?;
             unless_missing(answer.check(
                 resource,

@@ -22,6 +22,8 @@ pub struct History {
     /// How long records waited for each of the last few commits.
     past_waits: VecDeque<Duration>,
     rewind: Option<Rewind>,
+    /// When retention was last seen to have overtaken the commit.
+    lost_at: Option<Duration>,
     /// Only a group that has had members is known to be gone when it has none.
     reads_through_members: bool,
     /// The latest end that the group has reached. All that is unread was written after it.
@@ -55,6 +57,7 @@ impl History {
             wait: (first.commit.is_some() && has_work(&first)).then_some(wait),
             past_waits: VecDeque::new(),
             rewind: None,
+            lost_at: (first.lost() > 0).then_some(first.at),
             reads_through_members: first.group_has_members,
             reached: (first.unread() == 0).then_some(mark),
             trend: Trend::new(&first),
@@ -70,6 +73,9 @@ impl History {
             || last.group_has_members
             || (self.reads_through_members && !has_moved);
         self.note_wait(&last, has_moved);
+        if sample.lost() > 0 {
+            self.lost_at = Some(sample.at);
+        }
 
         let marks = [&last, &sample].map(|it| Mark { at: it.at, end: it.log.end });
         let known = self.reached.into_iter().chain(self.trend.marks()).chain(marks);
@@ -137,14 +143,20 @@ impl History {
         if !has_work(sample) {
             return Verdict::Ok;
         }
-        if self.rewind.is_some() {
-            return Verdict::Rewound;
-        }
         if !sample.group_has_members && (self.reads_through_members || sample.commit.is_none()) {
             return Verdict::Stopped;
         }
+        if self.rewind.is_some() {
+            return Verdict::Rewound;
+        }
         if self.waited() < patience {
-            return self.trend.verdict(self.window);
+            // Lag stops growing once retention deletes what is unread.
+            let is_losing = self.lost_at.is_some_and(|at| self.since(at) < self.window);
+            return if is_losing {
+                Verdict::FallingBehind
+            } else {
+                self.trend.verdict(self.window)
+            };
         }
         let still_commits = sample.commit.is_some_and(|commit| commit.age < self.window);
         if sample.is_assigned || still_commits { Verdict::Stalled } else { Verdict::Stopped }

@@ -130,6 +130,23 @@ fn trouble_gets_its_name() {
             |at| member(at, 50 * at, 100 * at.min(3000)),
             &[Ok, FallingBehind, Ok],
         ),
+        (
+            "too slow, until retention keeps the lag level",
+            |at| {
+                let start = (100 * at - 60_000).max(0);
+                edited(member(at, (50 * at).max(start - at % 20), 100 * at), |it| it.start = start)
+            },
+            &[Ok, FallingBehind],
+        ),
+        (
+            "seeks back, and dies",
+            |at| match at {
+                ..500 => member(at, 9, 9),
+                500..520 => member(at, 0, 9),
+                _ => memberless(member(at, 0, 9)),
+            },
+            &[Ok, Rewound, Stopped],
+        ),
         ("stuck on one record", |at| member(at, at.min(500), at), &[Ok, Stalled]),
         ("stuck, on an idle topic", |at| member(at, 5, 6), &[Unknown, Stalled]),
         ("stuck, self-assigned", |at| memberless(member(at, 5, 6)), &[Unknown, Stalled]),

@@ -9,9 +9,11 @@ use super::topic::MIN_INSYNC_REPLICAS;
 /// The longest string that every version of `DescribeConfigs` can carry.
 pub(super) const MAX_VALUE_BYTES: usize = i16::MAX as usize;
 
-/// The controller and every leader must agree on which replicas hold all committed records. And a
-/// topic's factor must not depend on the broker that was asked to create it.
-const CLUSTER_WIDE: [&str; 3] = [
+/// The controller and every leader must agree on which replicas hold all committed records, and
+/// the controller alone elects. And a topic's factor must not depend on the broker that was asked
+/// to create it.
+const CLUSTER_WIDE: [&str; 4] = [
+    super::topic::UNCLEAN_LEADER_ELECTION_ENABLE.name,
     MIN_INSYNC_REPLICAS.name,
     DEFAULT_REPLICATION_FACTOR.name,
     OFFSETS_TOPIC_REPLICATION_FACTOR.name,

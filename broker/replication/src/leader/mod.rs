@@ -142,7 +142,8 @@ impl Leader {
 
     /// The followers in the ISR that can serve a read at `offset`.
     pub fn read_replicas(&self, offset: i64) -> impl Iterator<Item = NodeId> + '_ {
-        self.isr_followers().filter(move |(_, it)| it.has_reached(offset)).map(|(node, _)| node)
+        let holds = move |it: &Progress| it.start <= offset && it.has_reached(offset);
+        self.isr_followers().filter(move |(_, it)| holds(it)).map(|(node, _)| node)
     }
 
     pub fn record_append(&mut self, log_end: i64, now: Duration) {

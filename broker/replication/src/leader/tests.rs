@@ -231,6 +231,8 @@ fn only_isr_members_that_hold_the_offset_serve_reads() {
     fetch(&mut leader, 3, 9, 0);
     assert_eq!(leader.read_replicas(8).collect::<Vec<_>>(), [NodeId(2)]);
     assert_eq!(leader.read_replicas(9).count(), 0);
+    leader.record_start(NodeId(2), 6);
+    assert_eq!(leader.read_replicas(5).count(), 0);
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! `DeleteRecords`: move every partition's start, then wait until their replicas have stored it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_metadata::OFFSETS_TOPIC;
 use klamm_wire::ErrorCode;
@@ -13,12 +14,18 @@ use tokio::time::Instant;
 use super::{RequestContext, leaders, millis};
 use crate::broker::Broker;
 
+/// For a request that asks not to wait. Kafka then succeeds if there are no followers, where Klamm
+/// has its own checkpoint to wait for.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
 pub(super) async fn handle(
     broker: &Arc<Broker>,
     _: &RequestContext,
     request: DeleteRecordsRequest,
 ) -> DeleteRecordsResponse {
-    let (image, deadline) = (broker.image(), Instant::now() + millis(request.timeout_ms));
+    let timeout =
+        Some(millis(request.timeout_ms)).filter(|it| !it.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
+    let (image, deadline) = (broker.image(), Instant::now() + timeout);
     let begin = |topic: &str, wanted: &DeleteRecordsPartition| {
         // The coordinators keep their only copy of the groups there.
         if topic == OFFSETS_TOPIC {

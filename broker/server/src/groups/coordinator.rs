@@ -154,9 +154,10 @@ impl Coordinator {
         &self,
         broker: &Broker,
         only: Option<&str>,
+        limit: usize,
     ) -> Result<Vec<GroupPosition>, ErrorCode> {
-        let step =
-            self.step(broker, |loaded, context| loaded.shard.positions(only, context.topics));
+        let step = self
+            .step(broker, |loaded, context| loaded.shard.positions(only, limit, context.topics));
         step.map(|(positions, _)| positions)
     }
 

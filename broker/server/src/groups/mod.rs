@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use klamm_coordinator::{GroupPosition, partition_for};
+use klamm_coordinator::{GroupPosition, fair_limit, partition_for};
 use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_wire::{ErrorCode, PartitionId};
 use parking_lot::RwLock;
@@ -38,16 +38,21 @@ impl Groups {
     }
 }
 
-/// Of `only` one group, or of all groups in the shards that are loaded here.
+/// Of `only` one group, or of all groups in the shards that are loaded here, with about `room`
+/// partitions at most.
 pub(crate) fn positions(
     broker: &Broker,
     only: Option<&str>,
+    room: usize,
 ) -> Result<Vec<GroupPosition>, ErrorCode> {
     if let Some(group) = only {
-        return coordinator_of(broker, group)?.positions(broker, only);
+        return coordinator_of(broker, group)?.positions(broker, only, room);
     }
-    let shards = broker.groups.all().into_iter().filter_map(|it| it.positions(broker, None).ok());
-    Ok(shards.flatten().collect())
+    let all = |limit| {
+        let shards = broker.groups.all().into_iter();
+        shards.filter_map(move |it| it.positions(broker, None, limit).ok()).flatten()
+    };
+    Ok(all(fair_limit(all(0).map(|group| group.left_out).collect(), room)).collect())
 }
 
 /// Keeps the coordinators in step with the metadata.

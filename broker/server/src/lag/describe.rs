@@ -22,7 +22,7 @@ pub(crate) async fn describe(
     request: DescribeLagRequest,
 ) -> DescribeLagResponse {
     let (previous, only) = (broker.lag.latest(), request.group_id.as_deref());
-    let mut groups = match groups::positions(broker, only) {
+    let mut groups = match groups::positions(broker, only, super::MAX_SURVEYED) {
         Ok(groups) => groups,
         Err(error_code) => return DescribeLagResponse { error_code, ..Default::default() },
     };
@@ -57,6 +57,7 @@ fn absent(id: &str) -> GroupPosition {
         state: "",
         members: 0,
         partitions: Vec::new(),
+        left_out: 0,
     }
 }
 

@@ -48,7 +48,8 @@ const GROUP_GAUGES: [Gauge; 6] = [
         row.lag.time_to_loss.map(|time| time.as_secs_f64())
     }),
     ("group_lost_records", "Offsets after the commits that were deleted unread.", |row| {
-        Some(row.lag.lost_records as f64)
+        (row.lag.lost_records > 0 || row.lag.total().is_some())
+            .then_some(row.lag.lost_records as f64)
     }),
     ("group_unknown_partitions", "Partitions that could not be measured.", |row| {
         Some(row.lag.unknown_partitions.into())

@@ -51,7 +51,7 @@ pub(crate) async fn run(broker: Arc<Broker>) {
     loop {
         ticks.tick().await;
         let previous = broker.lag.latest();
-        let groups = groups::positions(&broker, None).unwrap_or_default();
+        let groups = groups::positions(&broker, None, MAX_SURVEYED).unwrap_or_default();
         let survey = Arc::new(Survey::take(&broker, &previous, groups).await);
         *broker.lag.latest.lock() = survey;
         broker.lag.leaders.hang_up_on_unused(&broker);

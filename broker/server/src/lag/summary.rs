@@ -37,7 +37,8 @@ impl<'a> GroupSummary<'a> {
         });
         let mut topics: Vec<_> = topics.collect();
         topics.sort_by_key(|topic| topic.name);
-        let left_out = std::iter::repeat_n(Lag::UNKNOWN, group.left_out);
+        let unknown_partitions = group.left_out.try_into().unwrap_or(u32::MAX);
+        let left_out = (group.left_out > 0).then_some(Lag { unknown_partitions, ..Lag::UNKNOWN });
         Self {
             lag: total(topics.iter().map(|topic| topic.lag).chain(left_out)),
             skew: topics.iter().max_by_key(|topic| topic.lag.records).and_then(|topic| topic.skew),

@@ -50,9 +50,8 @@ impl Survey {
         // Small groups go first, so that a huge one cannot crowd them out.
         groups.sort_by(|a, b| (a.partitions.len(), &a.group).cmp(&(b.partitions.len(), &b.group)));
         let mut room = MAX_SURVEYED;
-        let mut left_out = Vec::new();
         for group in &mut groups {
-            left_out.push(group.partitions.len().saturating_sub(room));
+            group.left_out += group.partitions.len().saturating_sub(room);
             group.partitions.truncate(room);
             room -= group.partitions.len();
         }
@@ -64,13 +63,13 @@ impl Survey {
         let readings = broker.lag.leaders.ask(broker, &broker.image(), probes).await;
 
         let window = sample_interval(broker) * WINDOW_SAMPLES;
-        let groups = groups.into_iter().zip(left_out).map(|(group, left_out)| {
+        let groups = groups.into_iter().map(|group| {
             let partitions = group.partitions.iter().map(|it| {
                 let memory = previous.memory(&group.group, it);
                 (it.partition, PartitionSurvey::new(&group, it, memory, &readings, window))
             });
             let (state, members, partitions) = (group.state, group.members, partitions.collect());
-            (group.group, GroupSurvey { state, members, partitions, left_out })
+            (group.group, GroupSurvey { state, members, partitions, left_out: group.left_out })
         });
         Self { groups: groups.collect() }
     }

@@ -140,6 +140,8 @@ fn only_the_strongest_synonym_of_a_topic_setting_is_dynamic() {
     }
     let outcome = Scope::Cluster.validate("num.io.threads", "1");
     assert!(matches!(outcome, Err(SettingError::Inert { .. })), "{outcome:?}");
+    let outcome = Scope::Broker.validate("unclean.leader.election.enable", "true");
+    assert!(matches!(outcome, Err(SettingError::ClusterWide { .. })), "{outcome:?}");
     let outcome = Scope::Broker.validate("min.insync.replicas", "2");
     assert!(matches!(outcome, Err(SettingError::ClusterWide { .. })), "{outcome:?}");
 }

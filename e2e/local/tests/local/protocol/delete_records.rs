@@ -92,3 +92,13 @@ async fn deleted_records_stay_away_after_every_broker_crashes_and_the_leader_los
         .await;
     }
 }
+
+#[tokio::test]
+async fn a_request_with_no_timeout_succeeds() {
+    let (cluster, topic) = (Cluster::shared().await, "delete-records-at-once");
+    let mut partition = Partition::create(&cluster, topic, &[]).await;
+    partition.append(batch(&["a", "b"])).await;
+    let request = DeleteRecordsRequest { timeout_ms: 0, ..delete_request(topic, 1) };
+    let result = only(only(partition.connection.ask(&request).await.topics).partitions);
+    assert_eq!((result.error_code, result.low_watermark), (ErrorCode::NONE, 1));
+}
