@@ -80,7 +80,10 @@ fn next_step<'a>(
         return worst.map(Step::Remove);
     }
     let Some(best) = best else {
-        return worst.filter(|_| worst_lost_its_role).map(Step::Remove);
+        // A successor that is restarting or behind is waited for.
+        let is_successor = |it: &Member| it.may_vote && voters.iter().all(|v| v.node != it.node);
+        let may_go = worst_lost_its_role && !members.iter().any(is_successor);
+        return worst.filter(|_| may_go).map(Step::Remove);
     };
     // To swap a voter, add its successor. The next step finds one voter too many.
     let spreads_racks = voters.iter().all(|voter| voter.reachable)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_metadata::Image;
-use klamm_metadata::settings::{GroupSettings, Layers, Setting};
+use klamm_metadata::settings::{BrokerSettings, GroupSettings, Layers};
 
 use crate::api::{FetchSessionRoom, ProducerIds};
 use crate::config::Config;
@@ -37,11 +37,13 @@ impl Broker {
         self.quorum.image()
     }
 
-    /// The value in force of a setting that is a replication factor.
-    pub fn factor_in(&self, setting: &Setting) -> i16 {
-        let image = self.image();
-        let layers = Layers::of_broker(&image, self.config.node_id, &self.config.file);
-        layers.integer(setting).and_then(|factor| factor.try_into().ok()).unwrap_or(1)
+    /// Those that can change while it runs.
+    pub fn settings(&self) -> BrokerSettings {
+        BrokerSettings::resolve(&Layers::of_broker(
+            &self.image(),
+            self.config.node_id,
+            &self.config.file,
+        ))
     }
 
     pub fn group_settings(&self, image: &Image, group: &str) -> GroupSettings {

@@ -22,7 +22,7 @@ pub struct History {
     /// How long records waited for each of the last few commits.
     past_waits: VecDeque<Duration>,
     rewind: Option<Rewind>,
-    /// When retention was last seen to have overtaken the commit.
+    /// When retention last overtook a commit that moves. Lag stops growing then, so no trend shows.
     lost_at: Option<Duration>,
     /// Only a group that has had members is known to be gone when it has none.
     reads_through_members: bool,
@@ -57,7 +57,7 @@ impl History {
             wait: (first.commit.is_some() && has_work(&first)).then_some(wait),
             past_waits: VecDeque::new(),
             rewind: None,
-            lost_at: (first.lost() > 0).then_some(first.at),
+            lost_at: None,
             reads_through_members: first.group_has_members,
             reached: (first.unread() == 0).then_some(mark),
             trend: Trend::new(&first),
@@ -73,7 +73,7 @@ impl History {
             || last.group_has_members
             || (self.reads_through_members && !has_moved);
         self.note_wait(&last, has_moved);
-        if sample.lost() > 0 {
+        if has_moved && last.lost().max(sample.lost()) > 0 {
             self.lost_at = Some(sample.at);
         }
 
@@ -150,7 +150,6 @@ impl History {
             return Verdict::Rewound;
         }
         if self.waited() < patience {
-            // Lag stops growing once retention deletes what is unread.
             let is_losing = self.lost_at.is_some_and(|at| self.since(at) < self.window);
             return if is_losing {
                 Verdict::FallingBehind

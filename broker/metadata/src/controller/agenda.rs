@@ -80,10 +80,14 @@ impl Controller {
         let Some(Agenda { plan, .. }) = self.current_agenda(image) else {
             return Some(Survey::first(image));
         };
-        let is_used_up = !plan.is_last
-            && plan.moves.as_ref().ok().is_none_or(Vec::is_empty)
-            && image.moving().next().is_none();
-        is_used_up.then(|| Survey { image: image.clone(), round: plan.round.saturating_add(1) })
+        let round = match &plan.moves {
+            Ok(moves) if moves.is_empty() && !plan.is_last && image.moving().next().is_none() => {
+                plan.round.saturating_add(1)
+            }
+            Err(_) if plan.image_version != image.version() => plan.round,
+            _ => return None,
+        };
+        Some(Survey { image: image.clone(), round })
     }
 
     pub fn adopt(&mut self, plan: Plan) {
@@ -137,8 +141,13 @@ fn start_moves<'a>(waiting: impl Iterator<Item = &'a Move>, draft: &mut Draft, i
     let startable = waiting.filter(|step| {
         let Some(partition) = image.partition(step.id) else { return false };
         let Some(leader) = partition.leader else { return false };
-        // A move that a client has chosen is left to end first.
-        let may_start = (partition.reassignment.is_none() || partition.is_managed())
+        // A move that a client has chosen is left to end first, unless it waits for a broker that
+        // is draining, and perhaps gone for good.
+        let is_awaited =
+            |node: &NodeId| image.draining().contains(node) && !partition.isr.contains(node);
+        let may_start = (partition.reassignment.is_none()
+            || partition.is_managed()
+            || step.from.iter().any(is_awaited))
             && traffic.has_room(leader, step.copies())
             && step.copies().all(|node| can_serve(step.id, &node));
         if may_start {

@@ -117,6 +117,7 @@ fn check_factors(image: &Image) -> Result<(), Refusal> {
 
 fn drain(nodes: Option<&[NodeId]>, draft: &mut Draft) -> Result<(), Refusal> {
     let Some(nodes) = nodes else { return Ok(()) };
+    Refusal::unless_within(nodes.len(), MAX_CHANGES_PER_REQUEST, "brokers to drain")?;
     if let Some(node) = nodes.iter().find(|node| draft.image().broker(**node).is_none()) {
         let message = format!("Broker {node} is not registered, so it cannot be drained.");
         return Err(Refusal::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));

@@ -99,7 +99,9 @@ impl Draft {
     pub fn review_settings(&mut self, policy: &Policy, before: &Image) {
         let new_min_isr = |image: &Image, id| image.min_isr(id) != before.min_isr(id);
         let affected = self.partitions_where(|id, partition| {
-            partition.leader.is_none() || new_min_isr(&self.image, id)
+            partition.leader.is_none()
+                || partition.reassignment.is_some()
+                || new_min_isr(&self.image, id)
         });
         for id in affected {
             self.change_partition(id, |image, partition| {

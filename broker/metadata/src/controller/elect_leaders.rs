@@ -21,7 +21,7 @@ impl ControllerRequest for ElectLeadersRequest {
     ) -> Decision<ElectLeadersResponse> {
         let election = match self.election_type {
             0 => Ok(Election::Preferred),
-            1 => Ok(Election::Unclean),
+            1 => Ok(Election::Forced),
             other => Err(Refusal::invalid_request(format!(
                 "There is no election type {other}. Use 0 (preferred) or 1 (unclean)."
             ))),

@@ -84,6 +84,8 @@ pub(super) fn check_brokers(
     replicas: &[NodeId],
     kept: &[NodeId],
 ) -> Result<(), String> {
+    // A longer list has a fault within this part, however long it is.
+    let replicas = &replicas[..replicas.len().min(image.brokers().len() + 1)];
     let is_barred = |node: &&NodeId| image.draining().contains(node) && !kept.contains(node);
     if replicas.is_empty() {
         Err("names no broker".to_owned())

@@ -13,6 +13,8 @@ pub(super) enum Election {
     Preferred,
     /// As `Safe`, or failing that any live replica. This can lose committed records.
     Unclean,
+    /// As `Unclean`, or failing that a copy that a move has only begun.
+    Forced,
     /// The last-known replica that was found to have the most complete log.
     Recovered(NodeId),
 }
@@ -186,10 +188,18 @@ impl<'a> PartitionChange<'a> {
             next.leader = match self.election {
                 _ if next.replicas.len() == 1 => live.next(),
                 Election::Recovered(best) => live.find(|node| *node == best),
-                Election::Unclean => live.min_by_key(|node| !next.last_known.contains(node)),
+                Election::Unclean | Election::Forced => {
+                    // Its election could end the move, and so delete the only whole copy.
+                    let from = next.reassignment.as_ref().map_or(&next.replicas, |it| &it.from);
+                    let is_begun = |node: &NodeId| !from.contains(node) && !next.counts_on(*node);
+                    live.filter(|node| self.election == Election::Forced || !is_begun(node))
+                        .min_by_key(|node| (!next.last_known.contains(node), is_begun(node)))
+                }
                 Election::Safe | Election::Preferred => None,
             };
-            if next.leader.is_some() && self.election == Election::Unclean {
+            if next.leader.is_some()
+                && matches!(self.election, Election::Unclean | Election::Forced)
+            {
                 // The new leader's log is now the truth, and the others may differ from it.
                 next.eligible.clear();
                 next.last_known.clear();

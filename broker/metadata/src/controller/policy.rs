@@ -6,7 +6,7 @@ use klamm_wire::PartitionId;
 
 use super::partition_change::Election;
 use crate::image::min_isr_in;
-use crate::settings::{Layers, TopicSettings, broker};
+use crate::settings::{BrokerSettings, Layers, TopicSettings, broker};
 use crate::{Image, Overrides};
 
 #[derive(Debug)]
@@ -46,8 +46,7 @@ impl Policy {
     }
 
     pub fn default_factor(&self, image: &Image) -> usize {
-        let factor = self.cluster_layers(image).integer(&broker::DEFAULT_REPLICATION_FACTOR);
-        factor.and_then(|factor| factor.try_into().ok()).unwrap_or(1)
+        BrokerSettings::resolve(&self.cluster_layers(image)).default_factor.unsigned_abs().into()
     }
 
     /// How far to go to find a leader for a partition.

@@ -22,7 +22,7 @@ impl ControllerRequest for AlterPartitionReassignmentsRequest {
         _: &mut Context,
     ) -> Decision<AlterPartitionReassignmentsResponse> {
         let (mut draft, mut in_cluster) = (Draft::new(image), replicas_in_cluster(image));
-        let count = self.topics.iter().map(|topic| topic.partitions.len()).sum();
+        let count = self.topics.iter().map(|topic| topic.partitions.len().max(1)).sum();
         let admission = Refusal::unless_within(count, MAX_PARTITIONS_PER_REQUEST, "partitions");
         let mut alter = |name: &str, index, replicas: &Option<Vec<NodeId>>| {
             let (id, partition) = find(image, name, index)?;

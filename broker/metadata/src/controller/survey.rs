@@ -58,6 +58,7 @@ pub struct Survey {
 #[derive(Debug)]
 pub struct Plan {
     pub(super) basis: Basis,
+    pub(super) image_version: u64,
     pub(super) round: u32,
     /// It found nothing to do, and nothing under way.
     pub(super) is_last: bool,
@@ -97,7 +98,7 @@ impl Survey {
         let sized = |step: Move| SizedMove { bytes: sizes.of(step.id), step };
         let moves = moves.map(|moves| Vec::from_iter(moves.into_iter().map(sized)));
         let is_last = moves.as_ref().is_ok_and(Vec::is_empty) && image.moving().next().is_none();
-        Plan { basis, round: self.round, is_last, moves }
+        Plan { basis, image_version: image.version(), round: self.round, is_last, moves }
     }
 }
 

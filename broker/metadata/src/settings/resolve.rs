@@ -116,6 +116,8 @@ pub struct BrokerSettings {
     pub leader_throttle: Option<u64>,
     /// Bytes a second; `None` for no limit.
     pub follower_throttle: Option<u64>,
+    pub default_factor: i16,
+    pub offsets_topic_factor: i16,
 }
 
 impl BrokerSettings {
@@ -124,10 +126,14 @@ impl BrokerSettings {
         let rate = |setting: &Setting| {
             layers.integer(setting).filter(|&rate| rate < i64::MAX).map(i64::unsigned_abs)
         };
+        let factor =
+            |setting| layers.integer(setting).and_then(|it| it.try_into().ok()).unwrap_or(1);
         Self {
             max_connections: limit.unwrap_or(usize::MAX),
             leader_throttle: rate(&broker::LEADER_THROTTLED_RATE),
             follower_throttle: rate(&broker::FOLLOWER_THROTTLED_RATE),
+            default_factor: factor(&broker::DEFAULT_REPLICATION_FACTOR),
+            offsets_topic_factor: factor(&broker::OFFSETS_TOPIC_REPLICATION_FACTOR),
         }
     }
 }

@@ -43,6 +43,7 @@ fn voters_follow_the_cluster_one_step_at_a_time() {
     for (members, wanted_size, steps) in [
         ("1a voter, 2b voter, 3c voter, 4a", 3, ""),
         ("1a voter, 2a, 3b, 4c", 3, "+3 +4"),
+        ("1a voter, 2b voter, 3c voter broker-only, 4c behind", 3, ""),
         ("1a voter, 2b", 3, "+2"),
         ("1a voter, 2b behind, 3c down, 4c broker-only", 3, ""),
         ("1a voter, 2b voter, 3c voter, 4a, 5a, 6b", 5, "+4 +6"),

@@ -8,7 +8,7 @@ use klamm_wire::messages::list_partition_reassignments::ListPartitionReassignmen
 use klamm_wire::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_wire::{ErrorCode, NodeId, PartitionId};
 
-use crate::cluster::{After, Cluster, MIN_ISR, nodes, numbers};
+use crate::cluster::{After, Cluster, MIN_ISR, TOPIC, UNCLEAN, nodes, numbers};
 
 /// Of partition 0 of "t". No replicas cancel.
 fn request(replicas: Option<&[i32]>) -> AlterPartitionReassignmentsRequest {
@@ -139,4 +139,28 @@ fn only_a_stopped_and_empty_broker_is_unregistered_and_it_may_return() {
     assert!(cluster.image.broker(NodeId(4)).is_none() && cluster.image.is_retired(NodeId(4)));
     cluster.restart(4, After::Wipe);
     assert!(cluster.broker(4).is_active() && !cluster.image.is_retired(NodeId(4)));
+}
+
+#[test]
+fn an_unclean_election_passes_over_a_copy_that_has_only_begun() {
+    let (mut cluster, id) = Cluster::six_with(&[1, 2]);
+    cluster.set((TOPIC, "t"), UNCLEAN, Some("true"));
+    cluster.alter_isr(id, &[1]);
+    cluster.restart(2, After::Wipe);
+    cluster.reassign(Some(&[3, 2]));
+    cluster.fence(&[1]);
+    assert_eq!(cluster.state(id), "leader 2, isr [2]");
+    cluster.fence(&[2]);
+    assert_eq!(cluster.state(id), "no leader, eligible [2]");
+}
+
+#[test]
+fn a_lower_min_isr_lets_a_move_end_that_waited_for_it() {
+    let (mut cluster, id) = Cluster::six_with(&[1, 2]);
+    cluster.set((TOPIC, "t"), MIN_ISR, Some("3"));
+    cluster.reassign(Some(&[3, 4, 2]));
+    cluster.alter_isr(id, &[1, 3, 4]);
+    assert_eq!(cluster.placement(id), "[3, 4, 2, 1] +[3, 4] -[1]");
+    cluster.set((TOPIC, "t"), MIN_ISR, Some("2"));
+    assert_eq!(cluster.placement(id), "[3, 4, 2]");
 }

@@ -159,6 +159,16 @@ fn moves_wait_for_a_broker_that_is_down_and_go_elsewhere_once_it_is_drained() {
 }
 
 #[test]
+fn a_drain_takes_over_a_clients_move_to_the_dead_broker() {
+    let mut cluster = Cluster::just_grown();
+    cluster.reassign(Some(&[4, 2, 3]));
+    cluster.fence(&[4]);
+    cluster.ask(&drain(&[4])).unwrap();
+    cluster.finish();
+    assert_eq!(cluster.unregister(4), Ok(()));
+}
+
+#[test]
 fn a_factor_changes_both_ways_and_new_partitions_take_it_at_once() {
     let mut cluster = Cluster::just_grown();
     for wanted in [5, 2] {

@@ -110,7 +110,7 @@ fn default_topic(broker: &Broker, name: &str) -> CreatableTopic {
     CreatableTopic {
         name: name.to_owned(),
         num_partitions: broker.config.topics.default_partitions,
-        replication_factor: broker.factor_in(&settings::broker::DEFAULT_REPLICATION_FACTOR),
+        replication_factor: broker.settings().default_factor,
         ..CreatableTopic::default()
     }
 }

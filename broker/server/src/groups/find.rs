@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::settings::broker::OFFSETS_TOPIC_REPLICATION_FACTOR;
 use klamm_metadata::{Image, OFFSETS_TOPIC};
 use klamm_wire::messages::create_topics::{
     CreatableTopic, CreatableTopicConfig, CreateTopicsRequest,
@@ -45,7 +44,7 @@ pub(crate) fn offsets_topic(broker: &Broker) -> CreatableTopic {
     CreatableTopic {
         name: OFFSETS_TOPIC.to_owned(),
         num_partitions: config.groups.offsets_topic_partitions,
-        replication_factor: broker.factor_in(&OFFSETS_TOPIC_REPLICATION_FACTOR),
+        replication_factor: broker.settings().offsets_topic_factor,
         assignments: Vec::new(),
         configs: vec![
             setting("cleanup.policy", "compact".to_owned()),

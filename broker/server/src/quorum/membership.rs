@@ -93,6 +93,15 @@ impl Quorum {
         self.metrics().membership_config.voter_ids().map(|id| id.node).collect()
     }
 
+    /// Whether a node that may vote would be left without `nodes`.
+    pub fn has_a_voter_beside(&self, nodes: &[NodeId]) -> bool {
+        let (metrics, image) = (self.metrics(), self.image());
+        let mut members = metrics.membership_config.nodes();
+        members.any(|(id, info)| {
+            info.may_vote && !nodes.contains(&id.node) && !image.is_retired(id.node)
+        })
+    }
+
     /// The members as this node, their leader, sees them.
     pub(super) fn members(&self, metrics: &RaftMetrics<Types>) -> Vec<Member> {
         let voters: BTreeSet<_> = metrics.membership_config.voter_ids().collect();
