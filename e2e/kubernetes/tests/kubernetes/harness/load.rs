@@ -27,10 +27,10 @@ impl<'a> Load<'a> {
         client.produce(topic, 0..backlog).await?;
         client.consume(GROUP, topic, 0..backlog).await?;
         let command = |verb| client.records_command(verb, topic, &(backlog..NO_END));
-        let consume = command("consume").args(&["--group", GROUP, "--end-from-stdin"]);
+        let mut consume = command("consume").args(&["--group", GROUP, "--end-from-stdin"]);
         let mut consumer = consume.spawn()?;
         relay_complaints("consumer", &mut consumer)?;
-        let produce = command("produce").args(&["--rate", RECORDS_PER_SECOND, "--while-stdin"]);
+        let mut produce = command("produce").args(&["--rate", RECORDS_PER_SECOND, "--while-stdin"]);
         let mut producer = RunningProducer::new(produce.spawn()?)?;
         producer.until_acknowledged(1).await?;
         Ok(Self { client, topic, first: backlog, producer, consumer })
