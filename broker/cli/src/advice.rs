@@ -39,7 +39,10 @@ pub fn for_error(error: &anyhow::Error) -> Option<&'static str> {
             "a topic's name has 1 to 249 letters, digits, `.`, `_` and `-`, and internal topics are read-only"
         }
         ErrorCode::INVALID_REPLICATION_FACTOR => {
-            "the replication factor can be at most the number of live brokers"
+            "the replication factor can be at most the number of live brokers that are not draining"
+        }
+        ErrorCode::INVALID_REPLICA_ASSIGNMENT => {
+            "`klamm cluster` shows the brokers; one that is draining needs --undrain ID"
         }
         ErrorCode::MESSAGE_TOO_LARGE => {
             "raise the limit with `klamm topics alter NAME --config max.message.bytes=BYTES`"

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use klamm_client::ClientConfig;
+use klamm_wire::NodeId;
 
 use crate::output::Format;
 
@@ -53,6 +54,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     unit.zip(count).map(|(unit, count)| unit * count).ok_or_else(|| {
         "write a whole number above 0 and a unit, such as 500ms, 30s, 5m or 1h".to_owned()
     })
+}
+
+pub fn broker_id(text: &str) -> Result<NodeId, String> {
+    let id = text.trim().parse().ok().filter(|id| *id >= 0);
+    id.map(NodeId).ok_or_else(|| "write a broker's id, as `klamm cluster` shows it".to_owned())
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), String> {

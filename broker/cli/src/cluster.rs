@@ -8,25 +8,50 @@ use klamm_wire::NodeId;
 use serde_json::{Value, json};
 
 use crate::advice::Advised;
-use crate::arguments::ClientArgs;
+use crate::arguments::{ClientArgs, broker_id};
 use crate::output::{Report, or_dash, table};
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
     #[command(flatten)]
     client: ClientArgs,
 }
 
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make the cluster forget a broker that is drained and has stopped
+    Unregister {
+        #[arg(value_parser = broker_id)]
+        id: NodeId,
+    },
+}
+
 pub async fn run(args: Args) -> Result<()> {
     let admin = Admin::new(args.client.config("klamm-cluster")?);
+    if let Some(Action::Unregister { id }) = args.action {
+        admin.unregister_broker(id).await?;
+        let json = json!({ "id": id.0, "unregistered": true });
+        return Report { text: format!("Unregistered broker {id}.\n"), json }
+            .print(args.client.output);
+    }
     let cluster = admin.describe_cluster().await?;
     // The brokers are worth seeing most of all when there is no controller to ask.
     let quorum = admin.describe_quorum().await;
-    report(&cluster, quorum.as_ref().ok()).print(args.client.output)?;
+    let draining = if quorum.is_ok() { Some(draining(&admin).await?) } else { None };
+    report(&cluster, quorum.as_ref().ok(), draining.as_deref()).print(args.client.output)?;
     let hint = "a majority of the quorum's voters must be running and able to reach each other";
     let no_controller =
         |error| Advised { problem: format!("no controller answers: {error}"), hint };
     Ok(quorum.map(drop).map_err(no_controller)?)
+}
+
+async fn draining(admin: &Admin) -> Result<Vec<NodeId>> {
+    match admin.describe_rebalance().await {
+        Err(error) if error.is_unsupported() => Ok(Vec::new()),
+        state => Ok(state?.brokers.iter().filter(|it| it.is_draining).map(|it| it.id).collect()),
+    }
 }
 
 /// A broker, a member of the quorum, or both.
@@ -58,17 +83,23 @@ fn nodes<'a>(
     nodes
 }
 
-fn report(cluster: &ClusterDescription, quorum: Option<&QuorumDescription>) -> Report {
+fn report(
+    cluster: &ClusterDescription,
+    quorum: Option<&QuorumDescription>,
+    draining: Option<&[NodeId]>,
+) -> Report {
+    let is_draining = |id| draining.map(|ids| ids.contains(&id));
     let controller = quorum.and_then(|it| it.leader);
     let behind = |member: &QuorumMember| {
         Some(quorum?.high_watermark.saturating_sub(member.log_end_offset?).max(0))
     };
     let row = |(id, node): (NodeId, Node)| {
+        let drain = if is_draining(id) == Some(true) { ", draining" } else { "" };
         [
             id.to_string(),
             or_dash(node.broker.map(|(it, _)| &it.address)),
             or_dash(node.broker.and_then(|(it, _)| it.rack.as_ref())),
-            or_dash(node.broker.map(|(_, state)| state)),
+            or_dash(node.broker.map(|(_, state)| format!("{state}{drain}"))),
             or_dash(node.member.map(|(_, role)| role)),
             or_dash(node.member.and_then(|(it, _)| behind(it))),
         ]
@@ -87,7 +118,13 @@ fn report(cluster: &ClusterDescription, quorum: Option<&QuorumDescription>) -> R
 
     let brokers = nodes(cluster, quorum).into_values().filter_map(|node| node.broker);
     let brokers = brokers.map(|(it, state)| {
-        json!({ "id": it.id.0, "address": it.address.to_string(), "rack": it.rack, "state": state })
+        json!({
+            "id": it.id.0,
+            "address": it.address.to_string(),
+            "rack": it.rack,
+            "state": state,
+            "draining": is_draining(it.id),
+        })
     });
     let member = |it: &QuorumMember| {
         json!({
@@ -122,7 +159,7 @@ mod tests {
         let address = Address::parse_list("a:1").unwrap().remove(0);
         let brokers = vec![BrokerDescription { id: NodeId(1), address, rack: None }];
         let cluster = ClusterDescription { cluster_id: "c".into(), brokers, fenced: Vec::new() };
-        let Report { text, json } = report(&cluster, None);
+        let Report { text, json } = report(&cluster, None, None);
         assert_eq!(json["brokers"][0]["state"], "unknown");
         assert!(text.contains("a:1") && !text.contains("1 of 1"), "{text}");
     }

@@ -12,6 +12,7 @@ mod output;
 mod process;
 mod produce;
 mod quorum;
+mod reassign;
 mod record_format;
 mod topics;
 
@@ -39,6 +40,8 @@ enum Command {
     Configs(configs::Args),
     /// Show the brokers, the controller and the metadata quorum
     Cluster(cluster::Args),
+    /// Move partitions: balance the cluster, drain brokers, change replication factors
+    Reassign(reassign::Args),
     /// Write each line of standard input to a topic
     Produce(produce::Args),
     /// Print the records of topics
@@ -71,6 +74,7 @@ fn run(command: Command) -> Result<()> {
             Command::Groups(args) => groups::run(args).await,
             Command::Configs(args) => configs::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
+            Command::Reassign(args) => reassign::run(args).await,
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,
         }

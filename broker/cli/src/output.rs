@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use klamm_wire::NodeId;
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -31,6 +32,11 @@ impl Report {
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout();
     is_still_read(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())).map(drop)
+}
+
+/// A line on standard error, whose loss stops nothing.
+pub fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// Judges a write to standard output. A reader that has left, as `head` does, is no failure.
@@ -69,6 +75,17 @@ pub fn table<const N: usize>(
 /// A cell for something that may not be there.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".to_owned(), |value| value.to_string())
+}
+
+pub fn node_list(ids: &[NodeId]) -> String {
+    match ids {
+        [] => "none".to_owned(),
+        _ => Vec::from_iter(ids.iter().map(NodeId::to_string)).join(","),
+    }
+}
+
+pub fn nodes_json(ids: &[NodeId]) -> Value {
+    ids.iter().map(|id| id.0).collect()
 }
 
 /// A duration in its two largest units, such as `3h05m`.

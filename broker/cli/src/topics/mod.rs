@@ -151,7 +151,7 @@ async fn describe(admin: &Admin, name: &str, all_configs: bool) -> Result<Report
     let topic = find(admin, name).await?;
     let mut configs = admin.describe_configs(&ConfigResource::Topic(name.to_owned())).await?;
     configs.retain(|config| all_configs || config.source == ConfigSource::Topic);
-    Ok(reports::description(&topic, &configs))
+    Ok(reports::description(&topic, &admin.list_reassignments().await?, &configs))
 }
 
 async fn delete(admin: &Admin, name: &str, if_exists: bool) -> Result<Report> {

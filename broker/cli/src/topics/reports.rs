@@ -2,19 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use klamm_client::{ConfigEntry, CreatedTopic, PartitionDescription, TopicDescription};
-use klamm_wire::NodeId;
+use klamm_client::{
+    ConfigEntry, CreatedTopic, PartitionDescription, Reassignment, TopicDescription, TopicPartition,
+};
 use serde_json::{Value, json};
 
 use super::health::Ailing;
 use crate::configs;
-use crate::output::{Report, table};
+use crate::output::{Report, node_list, nodes_json, table};
 
 pub fn list(topics: &[TopicDescription]) -> Report {
     Report { text: summary_table(topics), json: topics.iter().map(summary_json).collect() }
 }
 
-pub fn description(topic: &TopicDescription, configs: &[ConfigEntry]) -> Report {
+pub fn description(
+    topic: &TopicDescription,
+    moves: &BTreeMap<TopicPartition, Reassignment>,
+    configs: &[ConfigEntry],
+) -> Report {
+    let move_of =
+        |it: &PartitionDescription| moves.get(&TopicPartition::new(&topic.name, it.index));
     let mut sections = vec![
         summary_table(std::slice::from_ref(topic)),
         table(
@@ -22,12 +29,26 @@ pub fn description(topic: &TopicDescription, configs: &[ConfigEntry]) -> Report 
             topic.partitions.iter().map(partition_row),
         ),
     ];
+    let move_row = |partition: &PartitionDescription| {
+        let it = move_of(partition)?;
+        Some([partition.index.to_string(), node_list(&it.adding), node_list(&it.removing)])
+    };
+    let moving: Vec<_> = topic.partitions.iter().filter_map(move_row).collect();
+    if !moving.is_empty() {
+        sections.push(table(["MOVING PARTITION", "ADDING", "REMOVING"], moving));
+    }
     if !configs.is_empty() {
         sections.push(configs::table_of(configs));
     }
 
     let mut json = summary_json(topic);
-    json["partitions"] = topic.partitions.iter().map(partition_json).collect();
+    let entry = |partition: &PartitionDescription| {
+        let mut json = partition_json(partition);
+        json["adding"] = nodes_json(move_of(partition).map_or(&[], |it| &it.adding));
+        json["removing"] = nodes_json(move_of(partition).map_or(&[], |it| &it.removing));
+        json
+    };
+    json["partitions"] = topic.partitions.iter().map(entry).collect();
     json["configs"] = configs::json_of(configs);
     Report { text: sections.join("\n"), json }
 }
@@ -120,26 +141,21 @@ fn summary_json(topic: &TopicDescription) -> Value {
 }
 
 fn partition_row(partition: &PartitionDescription) -> [String; 4] {
-    let list = |ids: &[NodeId]| match ids {
-        [] => "none".to_owned(),
-        _ => Vec::from_iter(ids.iter().map(NodeId::to_string)).join(","),
-    };
     [
         partition.index.to_string(),
-        list(partition.leader.as_slice()),
-        list(&partition.replicas),
-        list(&partition.isr),
+        node_list(partition.leader.as_slice()),
+        node_list(&partition.replicas),
+        node_list(&partition.isr),
     ]
 }
 
 fn partition_json(partition: &PartitionDescription) -> Value {
-    let list = |ids: &[NodeId]| Vec::from_iter(ids.iter().map(|id| id.0));
     json!({
         "partition": partition.index,
         "leader": partition.leader.map(|id| id.0),
         "leader_epoch": partition.leader_epoch.0,
-        "replicas": list(&partition.replicas),
-        "isr": list(&partition.isr),
-        "offline": list(&partition.offline),
+        "replicas": nodes_json(&partition.replicas),
+        "isr": nodes_json(&partition.isr),
+        "offline": nodes_json(&partition.offline),
     })
 }
