@@ -77,6 +77,11 @@ impl Run {
         lines.map(str::to_owned).collect()
     }
 
+    /// What it has written to standard error so far.
+    pub fn errors(&self) -> String {
+        self.read("stderr")
+    }
+
     /// For a program that answers each line of input with one line.
     pub async fn ask(&mut self, command: &str) -> String {
         let answered = self.lines().len();

@@ -22,7 +22,7 @@ macro_rules! test_each {
 mod admin;
 pub mod driver;
 pub mod groups;
-mod installed;
+pub mod installed;
 pub mod record;
 mod records;
 mod unsupported;

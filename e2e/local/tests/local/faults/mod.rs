@@ -2,6 +2,7 @@
 
 mod groups;
 mod ledger;
+mod moves;
 mod quorum;
 mod recovery;
 mod replication;

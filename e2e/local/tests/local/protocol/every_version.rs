@@ -6,16 +6,16 @@ use klamm_client::Connection;
 use klamm_local_tests::{Cluster, eventually};
 use klamm_wire::batch::Compression;
 use klamm_wire::messages::{
-    alter_configs, api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
-    create_partitions, create_topics, delete_acls, delete_groups, delete_topics, describe_acls,
-    describe_client_quotas, describe_cluster, describe_configs, describe_groups, describe_lag,
-    describe_log_dirs, describe_quorum, describe_topic_partitions, describe_user_scram_credentials,
-    elect_leaders, find_coordinator, heartbeat, incremental_alter_configs, init_producer_id,
-    leave_group, list_config_resources, list_groups, list_partition_reassignments,
-    measure_partitions, metadata, offset_delete, offset_for_leader_epoch, sync_group,
-    validate_settings,
+    alter_configs, alter_partition_reassignments, api_versions, consumer_group_describe,
+    consumer_group_heartbeat, create_acls, create_partitions, create_topics, delete_acls,
+    delete_groups, delete_topics, describe_acls, describe_client_quotas, describe_cluster,
+    describe_configs, describe_groups, describe_lag, describe_log_dirs, describe_quorum,
+    describe_topic_partitions, describe_user_scram_credentials, elect_leaders, find_coordinator,
+    heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
+    list_groups, list_partition_reassignments, measure_partitions, metadata, offset_delete,
+    offset_for_leader_epoch, rebalance, sync_group, unregister_broker, validate_settings,
 };
-use klamm_wire::{ApiKey, ErrorCode, ProducerId, Request};
+use klamm_wire::{ApiKey, ErrorCode, NodeId, ProducerId, Request};
 
 use super::delete_records::delete_request;
 use super::dynamic_settings::producers_request;
@@ -54,6 +54,7 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         tour.change_its_settings().await;
         tour.write_and_read(&mut partition).await;
         tour.inspect_and_clear_the_log(&mut partition).await;
+        tour.try_to_move_it().await;
         tour.ask_for_what_is_absent().await;
         coordinator(&cluster, &tour.name).await;
         tour.be_a_member().await;
@@ -237,6 +238,37 @@ impl Tour {
         let request = list_config_resources::ListConfigResourcesRequest::default();
         let listed = self.ask(&request).await.config_resources;
         assert_eq!(listed.iter().any(|it| it.resource_name == self.name), self.round > 0);
+    }
+
+    /// There is nowhere to go, which the controller has to find out.
+    async fn try_to_move_it(&mut self) {
+        use alter_partition_reassignments::{
+            AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
+        };
+        for (replicas, expected) in [
+            (Some(vec![NodeId(1)]), ErrorCode::NONE),
+            (Some(vec![NodeId(2)]), ErrorCode::INVALID_REPLICA_ASSIGNMENT),
+            (None, ErrorCode::NO_REASSIGNMENT_IN_PROGRESS),
+        ] {
+            let partitions = vec![ReassignablePartition { partition_index: 0, replicas }];
+            let topics = vec![ReassignableTopic { name: self.name.clone(), partitions }];
+            let request = AlterPartitionReassignmentsRequest { topics, ..Default::default() };
+            let result = only(only(self.ask(&request).await.responses).partitions);
+            assert_eq!(result.error_code, expected);
+        }
+
+        let request = rebalance::AlterRebalanceRequest {
+            action: rebalance::action::START,
+            factors: vec![rebalance::TopicFactor { topic: self.name.clone(), factor: 2 }],
+            ..Default::default()
+        };
+        assert_eq!(self.ask(&request).await.error_code, ErrorCode::INVALID_REPLICATION_FACTOR);
+        let state = self.ask(&rebalance::DescribeRebalanceRequest {}).await;
+        let broker = only(state.brokers);
+        assert!(!state.is_running && broker.is_voter && broker.replicas > 0, "{broker:?}");
+
+        let request = unregister_broker::UnregisterBrokerRequest { broker_id: NodeId(2) };
+        assert_eq!(self.ask(&request).await.error_code, ErrorCode::BROKER_ID_NOT_REGISTERED);
     }
 
     async fn ask_for_what_is_absent(&mut self) {

@@ -10,7 +10,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message};
 use crate::raw::{Ask, Partition, Socket, batch, only};
 
 /// Key, name and stable versions, as Kafka 4.3 advertises them.
-const KAFKA_4_3: [(i16, &str, i16, i16); 40] = [
+const KAFKA_4_3: [(i16, &str, i16, i16); 42] = [
     // It serves 3 and up.
     (0, "Produce", 0, 13),
     (1, "Fetch", 4, 18),
@@ -41,6 +41,7 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 40] = [
     (42, "DeleteGroups", 0, 2),
     (43, "ElectLeaders", 0, 2),
     (44, "IncrementalAlterConfigs", 0, 1),
+    (45, "AlterPartitionReassignments", 0, 1),
     (46, "ListPartitionReassignments", 0, 0),
     (47, "OffsetDelete", 0, 0),
     (48, "DescribeClientQuotas", 0, 1),
@@ -48,6 +49,7 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 40] = [
     (55, "DescribeQuorum", 0, 2),
     (60, "DescribeCluster", 0, 2),
     (61, "DescribeProducers", 0, 0),
+    (64, "UnregisterBroker", 0, 0),
     (68, "ConsumerGroupHeartbeat", 0, 1),
     (69, "ConsumerGroupDescribe", 0, 1),
     (74, "ListConfigResources", 0, 1),

@@ -24,7 +24,7 @@ async fn topics_are_created_described_grown_and_deleted() {
         .await;
 
     admin.check("list-reassignments admin-topic", "{}").await;
-    admin.check("reassign admin-topic 1", "UnsupportedVersionException").await;
+    admin.check("reassign admin-topic 9", "InvalidReplicaAssignmentException").await;
 
     admin.check("grow-topic admin-topic 4", "ok").await;
     admin.soon("describe-topic admin-topic", &healthy(4)).await;
