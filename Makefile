@@ -12,11 +12,11 @@ E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(
 SIM := RUSTFLAGS='--cfg tokio_unstable' cargo run --locked -p klamm-sim --profile sim --target-dir target/sim --
 
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full bench crds
+.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full bench bench-moves crds
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Run Klamm, built from source, on a local three-zone Kubernetes cluster
 	@e2e/demo
@@ -57,6 +57,9 @@ e2e-full: ## Run all the Kubernetes tests
 
 bench: ## Measure how long faults hold writes up; ARGS="kill --rounds 1" picks some
 	e2e/bench/run $(ARGS)
+
+bench-moves: ## Measure moves of partitions and their throttle; ARGS="throttle --rates 4" picks some
+	e2e/bench/moves $(ARGS)
 
 crds: ## Regenerate the CRD files from the Rust types
 	cargo run --locked -p klamm-crds
