@@ -78,6 +78,8 @@ pub(super) struct Fetcher<'a> {
     paused_until: BTreeMap<PartitionId, Duration>,
     /// In a lane that copies, the leader's high watermarks as last heard.
     committed: BTreeMap<PartitionId, i64>,
+    /// What the last response held for the replicas that have caught up.
+    uncharged_bytes: usize,
 }
 
 /// One request.
@@ -101,6 +103,7 @@ impl<'a> Fetcher<'a> {
             ordered_at: host.env.now(),
             paused_until: BTreeMap::new(),
             committed: BTreeMap::new(),
+            uncharged_bytes: 0,
         }
     }
 
@@ -166,14 +169,20 @@ impl<'a> Fetcher<'a> {
             && self.committed.get(&id).is_none_or(|&it| wanted.fetch_offset < it)
     }
 
-    fn add_copies(&self, round: &mut Round, mut copies: Vec<(PartitionId, FetchPartition)>) {
+    fn add_copies(&self, round: &mut Round, copies: Vec<(PartitionId, FetchPartition)>) {
         if let Lane::Copy(Some(quota)) = self.lane
             && !copies.is_empty()
         {
             let limits = copies.iter().map(|(_, wanted)| wanted.partition_max_bytes);
             let most = limits.fold(0, i32::saturating_add).min(round.max_bytes);
             match self.host.inbound.claim(quota, self.leader, most.try_into().unwrap_or(0)) {
-                Ok(allowance) => round.limit(&mut copies, allowance),
+                Ok(allowance) => {
+                    // Those that have caught up come first, and get room to grow on top.
+                    let extra = if round.asked.is_empty() { 0 } else { self.uncharged_bytes * 2 };
+                    let bytes = i32::try_from(allowance.bytes() + extra).unwrap_or(i32::MAX);
+                    round.max_bytes = round.max_bytes.min(bytes);
+                    round.allowance = Some(allowance);
+                }
                 Err(retry_at) => {
                     round.max_wait = round.max_wait.min(retry_at - Instant::now());
                     return;
@@ -229,9 +238,13 @@ impl<'a> Fetcher<'a> {
             let id = |index| PartitionId { topic: topic.topic_id, index };
             answers.extend(topic.partitions.into_iter().map(|it| (id(it.partition_index), it)));
         }
+        let bytes = |is_behind| {
+            let own = answers.iter().filter(|(id, _)| round.behind.contains(id) == is_behind);
+            own.flat_map(|(_, data)| &data.records).map(|records| records.len()).sum()
+        };
+        self.uncharged_bytes = bytes(false);
         if let Some(mut allowance) = round.allowance {
-            let copied = answers.iter().filter(|(id, _)| round.behind.contains(id));
-            allowance.spend(copied.flat_map(|(_, data)| &data.records).map(|it| it.len()).sum());
+            allowance.spend(bytes(true));
         }
         let (mut asked, mut served) = (BTreeMap::from_iter(round.asked), Vec::new());
         for (id, data) in answers {
@@ -265,21 +278,5 @@ impl<'a> Fetcher<'a> {
     fn pause_for_metadata(&self) -> Duration {
         let waited = self.host.env.now() - self.ordered_at;
         waited.max(SHORTEST_PAUSE).min(self.host.config.replication.fetch_backoff)
-    }
-}
-
-impl Round {
-    /// Keeps the answers for `copies` within an allowance, and leaves the others' as they are.
-    fn limit(&mut self, copies: &mut [(PartitionId, FetchPartition)], allowance: Allowance) {
-        let mut left = i32::try_from(allowance.bytes()).unwrap_or(i32::MAX);
-        if self.asked.is_empty() {
-            self.max_bytes = left;
-        } else {
-            for (_, wanted) in copies {
-                wanted.partition_max_bytes = wanted.partition_max_bytes.min(left);
-                left -= wanted.partition_max_bytes;
-            }
-        }
-        self.allowance = Some(allowance);
     }
 }

@@ -207,14 +207,17 @@ async fn copies_take_turns() {
 }
 
 #[tokio::test]
-async fn beside_a_replica_that_has_caught_up_only_the_copy_is_limited() {
+async fn a_replica_that_has_caught_up_goes_first_and_is_not_charged() {
     let mut stage = Stage::lagging().await;
     stage.add_second(OTHER, &[OTHER]);
     stage.throttle_all("follower", 1);
     let mut fetcher = stage.fetcher();
     let round = fetcher.plan();
     fetcher.take(round, response(1, fetched(0, 0..0, 0))).await;
+    let (round, data) = (fetcher.plan(), fetched(0, 0..5, 0));
+    let bytes = i32::try_from(data.records.as_ref().unwrap().len()).unwrap();
+    fetcher.take(round, response(1, data)).await;
     let round = fetcher.plan();
-    let limits = round.asked.iter().map(|(id, it)| (id.index, it.partition_max_bytes));
-    assert_eq!(limits.collect::<Vec<_>>(), [(1, 1 << 20), (0, 1)]);
+    assert_eq!(round.max_bytes, 1 + 2 * bytes);
+    assert_eq!(asked(&round), [1, 0]);
 }
