@@ -8,6 +8,7 @@ use klamm_metadata::Image;
 use klamm_metadata::settings::{BrokerSettings, Layers, TopicSettings};
 use klamm_replication::Assignment;
 use klamm_wire::{PartitionId, TopicId};
+use tokio::time::sleep_until;
 use tracing::{error, warn};
 
 use super::directories::{Departed, Removal};
@@ -43,10 +44,12 @@ pub(super) async fn follow_metadata(broker: Arc<Broker>) {
             fetchers = Fetchers::default();
             replicas.all().iter().for_each(Partition::stand_by);
         }
+        let sweep_at = replicas.sweep_at.lock().filter(|_| previous.is_some());
         tokio::select! {
             biased;
             changed = images.changed() => if changed.is_err() { return },
             () = replicas.disk_work_done.notified() => {}
+            () = sleep_until(broker.env.instant(sweep_at.unwrap_or_default())), if sweep_at.is_some() => {}
         }
     }
 }
@@ -87,7 +90,8 @@ impl Replicas {
         let (mut mine, others): (Vec<_>, Vec<_>) =
             ids.into_iter().partition(|&id| self.hosts(image, id));
         let gone = others.into_iter().filter_map(|id| self.release(id)).collect();
-        if previous.is_none() {
+        let is_sweep_due = self.sweep_at.lock().take_if(|at| *at <= self.host.env.now()).is_some();
+        if previous.is_none() || is_sweep_due {
             self.remove_strays(image);
         }
         // A change of leader does not wait for logs to be opened.

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_log::disk::{self, Disk};
 use klamm_metadata::Image;
@@ -13,6 +14,7 @@ use super::{Partition, Replicas};
 
 /// A directory gets this suffix before it is emptied, so that half of one is never opened.
 const REMOVED: &str = ".removed";
+const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 /// A replica that is no longer this broker's, and whose files are still there.
 pub(super) struct Departed {
@@ -43,9 +45,9 @@ impl Replicas {
             let (disk, dir) = (self.host.env.disk().clone(), self.dir_of(id));
             let work = move || {
                 let _turns = turns;
-                remove_dir(&*disk, &dir);
+                remove_dir(&*disk, &dir)
             };
-            self.host.env.blocking(work).await;
+            self.note_removal(&self.dir_of(id), self.host.env.blocking(work).await);
             if self.removals.lock().insert(id, Removal::Done) == Some(Removal::Awaited) {
                 self.disk_work_done.notify_one();
             }
@@ -66,22 +68,38 @@ impl Replicas {
     /// Removes the replicas that were deleted or moved while this broker was away. The image holds
     /// this run's registration, so it is newer than anything that the directory has seen.
     pub(super) fn remove_strays(&self, image: &Image) {
-        if let Err(error) = self.set_strays_aside(image) {
-            warn!("cannot set unknown partitions aside; the next start tries again: {error}");
-            return;
-        }
+        let outcome = self.set_strays_aside(image).and_then(|()| self.sweep(image));
+        self.note_removal(&self.dir, outcome);
+    }
+
+    fn sweep(&self, image: &Image) -> io::Result<()> {
         let disk = &**self.host.env.disk();
-        let entries = disk.list(&self.dir).unwrap_or_default();
-        let is_stray = |id| !self.hosts(image, id) && !self.removals.lock().contains_key(&id);
-        for entry in entries.into_iter().filter(|entry| entry.is_dir) {
-            let path = self.dir.join(&entry.name);
-            if entry.name.strip_suffix(REMOVED).and_then(parse_dir_name).is_some() {
-                report_removal(&path, disk.remove_dir(&path));
-            } else if parse_dir_name(&entry.name).is_some_and(is_stray) {
+        for entry in disk.list(&self.dir)?.into_iter().filter(|entry| entry.is_dir) {
+            let (path, renamed) = (self.dir.join(&entry.name), entry.name.strip_suffix(REMOVED));
+            let Some(id) = parse_dir_name(renamed.unwrap_or(&entry.name)) else { continue };
+            if self.removals.lock().contains_key(&id) {
+                // What its removal leaves, if anything, is for the next sweep.
+                self.plan_sweep();
+            } else if renamed.is_some() {
+                self.note_removal(&path, empty_renamed(disk, &path));
+            } else if !self.hosts(image, id) {
                 info!("removing {}, which is no longer assigned to this broker", path.display());
-                remove_dir(disk, &path);
+                self.note_removal(&path, remove_dir(disk, &path));
             }
         }
+        Ok(())
+    }
+
+    pub(super) fn note_removal(&self, dir: &Path, outcome: io::Result<()>) {
+        if let Err(error) = outcome {
+            warn!("cannot clear {} yet: {error}", dir.display());
+            self.plan_sweep();
+        }
+    }
+
+    fn plan_sweep(&self) {
+        self.sweep_at.lock().get_or_insert(self.host.env.now() + SWEEP_AGAIN_AFTER);
+        self.disk_work_done.notify_one();
     }
 
     /// Named by topic id, so that a topic made anew under an old name finds no old data.
@@ -95,16 +113,17 @@ pub(super) fn parse_dir_name(name: &str) -> Option<PartitionId> {
     Some(PartitionId { topic: TopicId(topic.parse().ok()?), index: index.parse().ok()? })
 }
 
-pub(super) fn remove_dir(disk: &dyn Disk, dir: &Path) {
+pub(super) fn remove_dir(disk: &dyn Disk, dir: &Path) -> io::Result<()> {
     let mut removed = dir.as_os_str().to_owned();
     removed.push(REMOVED);
     let removed = PathBuf::from(removed);
-    let renamed = disk.rename(dir, &removed).and_then(|()| disk.sync_dir(disk::parent_of(dir)));
-    report_removal(dir, renamed.and_then(|()| disk.remove_dir(&removed)));
+    match disk.rename(dir, &removed) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        renamed => renamed.and_then(|()| empty_renamed(disk, &removed)),
+    }
 }
 
-fn report_removal(dir: &Path, outcome: io::Result<()>) {
-    if let Err(error) = outcome {
-        warn!("cannot remove {}; the next start tries again: {error}", dir.display());
-    }
+fn empty_renamed(disk: &dyn Disk, dir: &Path) -> io::Result<()> {
+    disk.sync_dir(disk::parent_of(dir))?;
+    disk.remove_dir(dir)
 }

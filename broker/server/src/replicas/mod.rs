@@ -22,6 +22,7 @@ mod upkeep;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_metadata::Image;
 use klamm_metadata::messages::LogEnd;
@@ -56,7 +57,9 @@ pub(crate) struct Replicas {
     repair_turn: Arc<tokio::sync::Mutex<()>>,
     /// Replicas that have left this broker. None is opened anew until its old files are gone.
     removals: Mutex<BTreeMap<PartitionId, Removal>>,
-    /// A repair or a removal is done, so there may be a log to open.
+    /// When to look again for directories that could not be removed.
+    sweep_at: Mutex<Option<Duration>>,
+    /// A repair or a removal is done, so there may be a log to open or a sweep to plan.
     disk_work_done: Notify,
     /// Failed replicas that a repair has found damaged, with the high watermarks that they stored.
     damaged: Mutex<BTreeMap<PartitionId, i64>>,
@@ -100,6 +103,7 @@ impl Replicas {
             repaired: Mutex::default(),
             repair_turn: Arc::default(),
             removals: Mutex::default(),
+            sweep_at: Mutex::default(),
             disk_work_done: Notify::new(),
             damaged: Mutex::default(),
         }

@@ -209,7 +209,7 @@ impl Replicas {
             Fault::Unreadable if has_source => match salvage() {
                 Err(error) if error.is_failed_read() && self.can_do_without(id) => {
                     error!("dropping a replica, to copy it anew from its leader: {error}");
-                    remove_dir(&**env.disk(), &dir);
+                    self.note_removal(&dir, remove_dir(&**env.disk(), &dir));
                     open()?
                 }
                 salvaged => salvaged?,

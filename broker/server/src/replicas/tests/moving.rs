@@ -107,6 +107,22 @@ async fn a_failed_replica_that_is_moved_away_is_not_repaired_back() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_removal_that_fails_at_any_step_is_made_good_later() {
+    for calls in 0..3 {
+        let mut stage = Stage::led_by(ME).await;
+        stage.append(record());
+        let departed = stage.remove_me();
+        stage.disk.fail_after(calls);
+        stage.replicas.remove_files(departed).await;
+        stage.commit(&[]);
+        assert!(stage.has_files());
+        tokio::time::advance(Duration::from_mins(1)).await;
+        stage.commit(&[]);
+        assert!(!stage.has_files());
+    }
+}
+
 #[tokio::test]
 async fn a_start_removes_what_was_moved_away_meanwhile_and_nothing_else() {
     let mut stage = Stage::led_by(ME).await;
