@@ -11,7 +11,8 @@ use rand::seq::IndexedRandom;
 
 use crate::net::{CLIENT_PORT, CONTROLLER_PORT, Host};
 
-pub const DATA_DIR: &str = "/data";
+const DATA_DIR: &str = "/data";
+pub const PARTITIONS_DIR: &str = "/data/partitions";
 const FIRST_VOTERS: i32 = 3;
 const RACKS: i32 = 3;
 
@@ -24,6 +25,9 @@ pub struct Plan {
     pub flushes: bool,
     /// The share of disk work that takes time.
     pub slow_disk_work: f64,
+    pub moves_replicas: bool,
+    /// The quorum may then have too few voters to survive a wiped disk, so none is wiped.
+    pub drains_voters: bool,
     settings: BTreeMap<&'static str, &'static str>,
 }
 
@@ -46,18 +50,28 @@ impl Plan {
     pub fn new(random: &mut StdRng) -> Self {
         let brokers = pick(random, &[3, 3, 3, 4, 4, 5]);
         let may_vote = random.random_range(FIRST_VOTERS..=brokers);
+        let moves_replicas = random.random_bool(0.75);
         Self {
             brokers,
             may_vote,
             quorum_size: if may_vote == 5 { pick(random, &[3, 5, 5]) } else { 3 },
             flushes: random.random_bool(0.3),
             slow_disk_work: pick(random, &[0.02, 0.2, 0.6]),
+            moves_replicas,
+            drains_voters: moves_replicas && random.random_bool(0.4),
             settings: SETTINGS.iter().map(|(name, values)| (*name, pick(random, values))).collect(),
         }
     }
 
     pub fn nodes(&self) -> Vec<NodeId> {
         (1..=self.brokers).map(NodeId).collect()
+    }
+
+    pub fn drainable(&self) -> Vec<NodeId> {
+        self.nodes()
+            .into_iter()
+            .filter(|node| self.drains_voters || node.0 > self.may_vote)
+            .collect()
     }
 
     pub fn voters(&self) -> usize {

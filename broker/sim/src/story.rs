@@ -9,9 +9,11 @@ use rand::RngExt;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use crate::checks::{audit_replicas, until_isrs_are_whole, until_voters_are_whole};
+use crate::checks::{
+    audit_replicas, until_isrs_are_whole, until_no_strays, until_voters_are_whole,
+};
 use crate::clients::groups::{self, Kind};
-use crate::clients::{Client, View, admin, committer, consumer, producer};
+use crate::clients::{Client, View, admin, committer, consumer, mover, producer};
 use crate::clock::ms;
 use crate::faults::{Budget, Saboteur};
 use crate::net::Host;
@@ -126,6 +128,13 @@ impl Workload {
             let what = format!("a full assignment in the {kind:?} group");
             others.push(spawn(&world, what, groups::run(auditor, kind, partitions.clone())));
         }
+        if world.plan.moves_replicas {
+            let (shuffling, mut settler) = (mover::shuffle(client()), client());
+            others.push(spawn(&world, "the end of every move", async move {
+                shuffling.await;
+                mover::settle(&mut settler).await;
+            }));
+        }
         Self {
             others,
             committer: spawn(&world, "a commit", committer::commit_offsets(client(), main[0])),
@@ -157,6 +166,8 @@ async fn check(observer: &mut Client, workload: Workload) {
         world.awaiting(what, until_isrs_are_whole(client, node)).await;
         let what = format!("every committed record on broker {node}");
         world.awaiting(what, audit_replicas(client, node)).await;
+        let what = format!("no stray replica on broker {node}");
+        world.awaiting(what, until_no_strays(client, node)).await;
     };
     join_all(world.plan.nodes().into_iter().map(check_broker)).await;
     world.awaiting("all voters", until_voters_are_whole(observer)).await;

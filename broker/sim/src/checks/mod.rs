@@ -6,6 +6,9 @@ mod ledger;
 #[cfg(test)]
 mod tests;
 
-pub use self::audit::{audit_replicas, until_isrs_are_whole, until_voters_are_whole};
+pub use self::audit::{
+    audit_replicas, until_damage_is_undone, until_isrs_are_whole, until_no_strays,
+    until_voters_are_whole,
+};
 pub use self::groups::{GroupHistory, Moment};
 pub use self::ledger::Ledger;

@@ -19,7 +19,8 @@ use crate::clock::ms;
 use crate::plan::pick;
 
 pub const SCRATCH_PREFIX: &str = "scratch-";
-const TOPIC_RESOURCE: i8 = 2;
+pub(super) const TOPIC_RESOURCE: i8 = 2;
+pub(super) const BROKER_RESOURCE: i8 = 4;
 
 /// The outcome of the acknowledged requests.
 #[derive(Default)]
@@ -120,13 +121,25 @@ async fn grow(client: &mut Client, name: String) {
 }
 
 async fn change_segment_age(client: &mut Client, topic: &str) {
-    let value = Some(pick(&mut client.random, &["300", "5000"]).to_owned());
+    let value = pick(&mut client.random, &["300", "5000"]);
+    set(client, (TOPIC_RESOURCE, topic), "segment.ms", value).await;
+}
+
+pub(super) async fn set(
+    client: &mut Client,
+    (resource_type, resource): (i8, &str),
+    name: &str,
+    value: &str,
+) -> Option<()> {
+    let config =
+        AlterableConfig { name: name.into(), config_operation: 0, value: Some(value.into()) };
     let resources = vec![AlterConfigsResource {
-        resource_type: TOPIC_RESOURCE,
-        resource_name: topic.into(),
-        configs: vec![AlterableConfig { name: "segment.ms".into(), config_operation: 0, value }],
+        resource_type,
+        resource_name: resource.into(),
+        configs: vec![config],
     }];
-    ask(client, &IncrementalAlterConfigsRequest { resources, validate_only: false }).await;
+    let request = IncrementalAlterConfigsRequest { resources, validate_only: false };
+    ask(client, &request).await?.responses.pop()?.error_code.is_ok().then_some(())
 }
 
 async fn elect_preferred_leaders(client: &mut Client) {
@@ -135,7 +148,7 @@ async fn elect_preferred_leaders(client: &mut Client) {
         .await;
 }
 
-async fn ask<R: Request>(client: &mut Client, request: &R) -> Option<R::Response> {
+pub(super) async fn ask<R: Request>(client: &mut Client, request: &R) -> Option<R::Response> {
     let node = client.any_broker();
     client.world.count("admin requests");
     client.call(node, request).await

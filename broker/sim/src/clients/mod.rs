@@ -4,6 +4,7 @@ pub mod admin;
 pub mod committer;
 pub mod consumer;
 pub mod groups;
+pub mod mover;
 pub mod producer;
 mod view;
 

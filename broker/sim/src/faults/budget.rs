@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::levers::Fault;
-use crate::checks::{audit_replicas, until_voters_are_whole};
+use crate::checks::{until_damage_is_undone, until_voters_are_whole};
 use crate::clients::Client;
 use crate::clock::ms;
 
@@ -58,7 +58,7 @@ impl Budget {
                 let Some(damage) = damage else { return std::future::pending().await };
                 // The last blow lands, and what was uncommitted at the time gets its verdict.
                 sleep(ms(100)).await;
-                audit_replicas(&mut client, damage.node).await;
+                until_damage_is_undone(&mut client, damage.node).await;
                 if damage.is_wiped {
                     until_voters_are_whole(&mut client).await;
                 }

@@ -12,7 +12,7 @@ use rand::seq::IndexedRandom;
 use super::Saboteur;
 use crate::machine::{Blow, Machine};
 use crate::net::{Host, Obstacle, Traffic};
-use crate::plan::DATA_DIR;
+use crate::plan::PARTITIONS_DIR;
 
 /// Lasts until it is dropped.
 #[must_use]
@@ -111,6 +111,9 @@ impl Saboteur {
 
     /// Only a crash, if the budget is spent.
     pub(super) fn wipe(&self, node: NodeId) -> Fault {
+        if self.world.plan.drains_voters {
+            return self.cut_power(node, None);
+        }
         match self.budget.spend(node, true) {
             Some(spent) => Fault::all([self.strike(node, Blow::Wipe, None), spent]),
             None => self.crash(node, None),
@@ -207,8 +210,8 @@ impl Saboteur {
 }
 
 fn partition_files(disk: &dyn Disk) -> io::Result<Vec<(PathBuf, u64)>> {
-    let (root, mut files) = (Path::new(DATA_DIR).join("partitions"), Vec::new());
-    for dir in disk.list(&root)?.into_iter().map(|entry| root.join(entry.name)) {
+    let (root, mut files) = (Path::new(PARTITIONS_DIR), Vec::new());
+    for dir in disk.list(root)?.into_iter().map(|entry| root.join(entry.name)) {
         files.extend(disk.list(&dir)?.into_iter().map(|file| (dir.join(file.name), file.len)));
     }
     Ok(files)
