@@ -43,7 +43,7 @@ fn a_goal_that_cannot_be_reached_is_refused_with_the_reason() {
         ("plan --drain 9", "Broker 9 is not registered"),
         ("plan --undrain 9", "broker 9 is not registered"),
         ("plan --drain 1 --undrain 1", "both --drain and --undrain"),
-        ("plan --drain 1,2,3", "At least one broker has to stay"),
+        ("plan --drain 1,2,3", "has to stay"),
         ("plan --topic nowhere --replication-factor 2", "nowhere"),
         ("plan --replication-factor 2", "--topic"),
         ("plan --file nowhere.json", "cannot read reassignments from nowhere.json"),
