@@ -19,6 +19,8 @@ pub(crate) struct Progress {
     leader_end_at_fetch: i64,
     /// Its last fetch showed that it has all that was committed at the fetch before.
     pub keeps_up: bool,
+    /// Its fetches in a row that kept up, and yet fell short of the high watermark.
+    pub near_misses: u32,
     committed_at_fetch: Option<i64>,
 }
 
@@ -33,6 +35,7 @@ impl Progress {
             fetched_at: now,
             leader_end_at_fetch: i64::MAX,
             keeps_up: false,
+            near_misses: 0,
             committed_at_fetch: None,
         }
     }

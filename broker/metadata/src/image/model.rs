@@ -118,6 +118,11 @@ impl Partition {
         [&self.isr, &self.eligible, &self.last_known].iter().any(|nodes| nodes.contains(&node))
     }
 
+    /// Whether a move is copying it to `node`, which nothing counts on yet.
+    pub fn is_begun_on(&self, node: NodeId) -> bool {
+        self.adding().any(|added| added == node) && !self.counts_on(node)
+    }
+
     /// Whether the rebalance is moving it.
     pub fn is_managed(&self) -> bool {
         self.reassignment.as_ref().is_some_and(|it| it.is_managed)

@@ -10,6 +10,11 @@ use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId};
 
 use crate::progress::Progress;
 
+/// Under steady writes the high watermark can stay ahead of a follower that keeps up with it. After
+/// so many such fetches in a row it waits for the follower, for so long at most.
+const NEAR_MISSES_BEFORE_HOLD: u32 = 3;
+const LONGEST_HOLD: Duration = Duration::from_millis(500);
+
 /// The partition as the controller last committed it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assignment {
@@ -65,6 +70,8 @@ pub struct Leader {
     proposal: Option<IsrProposal>,
     /// Everyone whom a request under the current partition epoch might still add to the ISR.
     maybe_in_isr: BTreeSet<NodeId>,
+    /// The follower that the high watermark stands still for, and until when.
+    hold: Option<(NodeId, Duration)>,
 }
 
 impl Leader {
@@ -79,6 +86,7 @@ impl Leader {
             followers: BTreeMap::new(),
             proposal: None,
             maybe_in_isr: BTreeSet::new(),
+            hold: None,
         };
         leader.reassign(assignment, now);
         leader
@@ -89,6 +97,7 @@ impl Leader {
         if assignment.partition_epoch > self.assignment.partition_epoch {
             self.proposal = None;
             self.maybe_in_isr.clear();
+            self.hold = None;
         }
         self.followers.retain(|node, _| assignment.replicas.contains(node));
         for &node in assignment.replicas.iter().filter(|&&node| node != self.id) {
@@ -198,20 +207,35 @@ impl Leader {
     pub fn propose_join(&mut self, node: NodeId, may_join_under: Option<BrokerEpoch>) -> bool {
         // Records before the epoch's start may be committed although this leader cannot tell yet.
         let needed = self.high_watermark.max(self.epoch_start);
-        let is_ready = |it: &Progress| {
-            it.has_reached(needed)
-                && it.start >= self.required_start
-                && Some(it.broker_epoch) == may_join_under
+        let may_join = |it: &&mut Progress| {
+            it.start >= self.required_start && Some(it.broker_epoch) == may_join_under
         };
-        if self.proposal.is_some()
-            || self.assignment.isr.contains(&node)
-            || !self.followers.get(&node).is_some_and(is_ready)
-        {
+        let is_open = self.proposal.is_none() && !self.assignment.isr.contains(&node);
+        let Some(follower) = self.followers.get_mut(&node).filter(|_| is_open).filter(may_join)
+        else {
+            return false;
+        };
+        if !follower.has_reached(needed) {
+            follower.near_misses =
+                if follower.keeps_up { follower.near_misses.saturating_add(1) } else { 0 };
+            if follower.near_misses >= NEAR_MISSES_BEFORE_HOLD && self.hold.is_none() {
+                follower.near_misses = 0;
+                self.hold = Some((node, follower.fetched_at + LONGEST_HOLD));
+            }
             return false;
         }
+        follower.near_misses = 0;
+        self.hold.take_if(|(held_for, _)| *held_for == node);
         self.maybe_in_isr.insert(node);
         self.propose(&[], Some(IsrMember { node, joined_under: may_join_under }));
         true
+    }
+
+    /// Stops waiting for a follower that has not reached the high watermark in time.
+    pub fn end_overdue_hold(&mut self, now: Duration) {
+        if self.hold.take_if(|(_, until)| now >= *until).is_some() {
+            self.advance_high_watermark();
+        }
     }
 
     /// Proposes to drop the followers that hold writes up.
@@ -276,7 +300,7 @@ impl Leader {
 
     fn advance_high_watermark(&mut self) {
         // Standing still keeps the replicas that left complete, and so eligible to lead (KIP-966).
-        if self.is_under_min_isr() {
+        if self.is_under_min_isr() || self.hold.is_some() {
             return;
         }
         let everywhere =

@@ -224,6 +224,33 @@ fn a_leader_notices_silent_followers_with_no_controller() {
     assert!(leader.hears_too_few(at(2), at(4)));
 }
 
+/// Alone in the ISR, it takes a record between any two fetches of broker 2, up to the fourth.
+fn outrunning_leader() -> Leader {
+    let position = Position { log_start: 0, log_end: 10, high_watermark: 10 };
+    let mut leader =
+        Leader::new(NodeId(1), Assignment { min_isr: 1, ..assignment(0, &[1]) }, position, at(0));
+    for end in 11..=14 {
+        leader.record_append(end, at(0));
+        assert!(!fetch(&mut leader, 2, end - 1, 0));
+    }
+    leader.record_append(15, at(0));
+    assert_eq!(leader.high_watermark(), 14);
+    leader
+}
+
+#[test]
+fn the_high_watermark_waits_briefly_for_a_follower_that_is_always_one_fetch_behind() {
+    let mut leader = outrunning_leader();
+    leader.end_overdue_hold(at(0));
+    assert!(fetch(&mut leader, 2, 14, 0));
+    fetch(&mut leader, 2, 15, 0);
+    assert_eq!(leader.high_watermark(), 15);
+
+    let mut deserted = outrunning_leader();
+    deserted.end_overdue_hold(at(1));
+    assert_eq!(deserted.high_watermark(), 15);
+}
+
 #[test]
 fn only_isr_members_that_hold_the_offset_serve_reads() {
     let mut leader = leader(&[1, 2]);

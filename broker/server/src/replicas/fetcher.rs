@@ -125,12 +125,10 @@ impl<'a> Fetcher<'a> {
             }
             let mut watcher = orders.clone();
             let mut new_orders = pin!(watcher.changed());
-            // A fetch tells the leader that everything before its offset is stored.
-            let due = self.queue.iter().filter(|it| it.flush_is_due());
             tokio::select! {
                 biased;
                 _ = &mut new_orders => continue,
-                _ = join_all(due.map(Partition::flush)) => {}
+                () = self.flush() => {}
             }
             throttle.mark_unchanged();
             let round = self.plan();
@@ -144,6 +142,16 @@ impl<'a> Fetcher<'a> {
                 _ = timeout(pause, throttle.changed()) => {}
             }
         }
+    }
+
+    /// A fetch tells the leader that everything before its offset is stored. A copy's fetch can end
+    /// its move and so delete a replica that had long been on disk, so a copy is always synced.
+    pub async fn flush(&self) {
+        let is_due = |it: &&Arc<Partition>| match self.lane {
+            Lane::Main => it.flush_is_due(),
+            Lane::Copy(_) => it.has_unsynced_records(),
+        };
+        join_all(self.queue.iter().filter(is_due).map(Partition::flush)).await;
     }
 
     pub fn plan(&mut self) -> Round {

@@ -32,12 +32,14 @@ pub(super) async fn watch_followers(broker: Arc<Broker>) {
             continue;
         }
         for partition in broker.replicas.all().iter().filter(|it| it.status().is_leader) {
-            if let Role::Leader(leader) = &mut partition.state.lock().role
-                && leader.propose_shrink(limits, now)
-            {
-                info!("a follower of {} lags, and is to leave the ISR", partition.name);
-                partition.host.note_proposal(partition.id);
-            }
+            partition.update(|state| {
+                let Role::Leader(leader) = &mut state.role else { return };
+                leader.end_overdue_hold(now);
+                if leader.propose_shrink(limits, now) {
+                    info!("a follower of {} lags, and is to leave the ISR", partition.name);
+                    partition.host.note_proposal(partition.id);
+                }
+            });
         }
     }
 }

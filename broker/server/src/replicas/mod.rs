@@ -176,7 +176,7 @@ impl Replicas {
 pub(crate) fn lags(partition: &klamm_metadata::Partition, node: NodeId) -> bool {
     partition.replicas.contains(&node)
         && !partition.isr.contains(&node)
-        && !partition.adding().any(|added| added == node)
+        && !partition.is_begun_on(node)
 }
 
 impl Host {

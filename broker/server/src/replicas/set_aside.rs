@@ -23,9 +23,13 @@ impl Replicas {
         let root = disk::parent_of(&self.dir);
         // A later recovery may set the same partition aside again.
         let shelf = root.join(SET_ASIDE).join(image.version().to_string());
+        // A move that was made again since the recovery must not truncate what the first one copied.
+        let is_stray = |id| {
+            !self.hosts(image, id)
+                || image.partition(id).is_some_and(|it| it.is_begun_on(self.node()))
+        };
         for entry in disk.list(&self.dir)? {
-            if entry.is_dir && parse_dir_name(&entry.name).is_some_and(|id| !self.hosts(image, id))
-            {
+            if entry.is_dir && parse_dir_name(&entry.name).is_some_and(is_stray) {
                 disk.create_dir(&shelf)?;
                 disk.sync_dir(disk::parent_of(&shelf))?;
                 disk.sync_dir(root)?;

@@ -144,6 +144,12 @@ impl Partition {
         state.is_in_service() && state.flush_is_due()
     }
 
+    /// Likewise.
+    pub(super) fn has_unsynced_records(&self) -> bool {
+        let state = self.state.lock();
+        state.is_in_service() && state.log.synced_offset() < state.log.end_offset()
+    }
+
     pub(super) async fn flush(self: &Arc<Self>) {
         self.sync(|state| state.log.begin_data_sync()).await;
     }

@@ -221,3 +221,13 @@ async fn a_replica_that_has_caught_up_goes_first_and_is_not_charged() {
     assert_eq!(round.max_bytes, 1 + 2 * bytes);
     assert_eq!(asked(&round), [1, 0]);
 }
+
+#[tokio::test]
+async fn a_copy_is_on_disk_before_its_next_fetch() {
+    let mut stage = Stage::lagging().await;
+    stage.throttle_all("follower", 1);
+    stage.follow(fetched(0, 0..3, 3)).await;
+    assert!(stage.partition().has_unsynced_records());
+    stage.fetcher().flush().await;
+    assert!(!stage.partition().has_unsynced_records());
+}
