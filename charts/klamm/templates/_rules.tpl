@@ -13,7 +13,8 @@
 - apiGroups: [klamm.dev]
   resources: [kafkaclusters/status, topics/status, consumergroups/status]
   verbs: [patch]
-# delete, in these three: storage.deleteClaims, and starting over before any claim is bound
+# delete, in these three: storage.deleteClaims, and starting over before any claim is bound.
+# A zone's StatefulSet also goes with its last broker.
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch, delete]

@@ -11,11 +11,14 @@ use super::{
     names::Names,
     observed::Observed,
 };
-use crate::report::{Problem, list, sentences};
+use crate::report::{Problem, count, list, sentences};
 
 pub fn all(cluster: &KafkaCluster, identity: &Identity, observed: &Observed) -> Vec<Problem> {
-    let misplaced =
-        [zone_change(cluster, identity), class_change(&cluster.spec.storage, &observed.claims)];
+    let misplaced = [
+        early_scale_in(cluster, identity),
+        zone_change(cluster, identity),
+        class_change(&cluster.spec.storage, &observed.claims),
+    ];
     let mut misplaced: Vec<_> = misplaced.into_iter().flatten().collect();
     if let Some(last) = misplaced.last_mut().filter(|_| identity.formed.is_none()) {
         let names = Names::of(cluster);
@@ -30,6 +33,14 @@ pub fn all(cluster: &KafkaCluster, identity: &Identity, observed: &Observed) -> 
         last.message = sentences([last.message.as_str(), way_out.as_str()]);
     }
     misplaced
+}
+
+/// A first voter that never comes up keeps the cluster from forming, and cannot be left out.
+fn early_scale_in(cluster: &KafkaCluster, identity: &Identity) -> Option<Problem> {
+    let voters = count(identity.first_voters.len());
+    let message = format!("The first {voters} brokers must all start before any can be removed");
+    let is_early = identity.formed.is_none() && cluster.spec.replicas < voters;
+    is_early.then(|| Problem::fault("ScaleInBlocked", message))
 }
 
 pub fn zone_change(cluster: &KafkaCluster, identity: &Identity) -> Option<Problem> {

@@ -5,7 +5,10 @@ use std::cmp::Reverse;
 use klamm_crds::{KafkaCluster, MAX_REPLICAS};
 
 use super::Live;
-use crate::cluster::identity::{Broker, Identity, Zone};
+use crate::{
+    cluster::identity::{Broker, Identity, Zone},
+    report::count,
+};
 
 /// Its lists are in the order of the identity's zones.
 pub struct Layout {
@@ -24,7 +27,7 @@ impl Layout {
         let mut wanted: Vec<_> =
             identity.zones.iter().enumerate().filter(|(_, zone)| is_wanted(zone)).collect();
         let total = cluster.spec.replicas.clamp(1, MAX_REPLICAS);
-        let zones = crate::report::count(wanted.len()).max(1);
+        let zones = count(wanted.len()).max(1);
         let (each, left_over) = (total / zones, total % zones);
 
         // One more goes where there is one already, and best one that has come up and is in use.

@@ -1,6 +1,7 @@
 //! Takes one empty broker out of its set, and then out of the cluster.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::SignedDuration};
+use klamm_wire::messages::rebalance::BrokerLoad;
 
 use super::{Facts, Layout, Live, Request, Scaling};
 use crate::{
@@ -17,7 +18,7 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
 /// Whether the broker has neither a replica nor a vote, and can get none.
 fn is_dispensable(broker: &Broker, live: &Live) -> bool {
-    let is_spent = |it: &super::BrokerLoad| it.is_draining && it.replicas == 0 && !it.is_voter;
+    let is_spent = |it: &BrokerLoad| it.is_draining && it.replicas == 0 && !it.is_voter;
     !live.voters.contains(&broker.id) && live.broker(broker.id).is_none_or(is_spent)
 }
 

@@ -74,6 +74,13 @@ fn one_claim_that_may_hold_data_keeps_all_and_the_message_says_how_to_start_over
 }
 
 #[test]
+fn scale_in_before_the_first_voters_have_met_says_how_to_start_over() {
+    let mut world = pending(json!({"replicas": 3}));
+    assert_eq!(world.edit(json!({"replicas": 2})), []);
+    world.assert_not_ready("ScaleInBlocked", "delete kafkacluster main");
+}
+
+#[test]
 fn a_cluster_that_has_formed_is_never_started_over_nor_told_to() {
     let mut world = World::running(in_zone("a"));
     world.edit(in_zone("b"));
