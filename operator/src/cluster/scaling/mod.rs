@@ -110,6 +110,10 @@ pub fn plan(
     scaling.grow(&layout);
     let was_removing = scaling.identity.progress.removing.is_some();
     scaling.finish_removal(facts);
+    // A drain lists every draining broker, and is refused for one that has just been unregistered.
+    if !scaling.requests.is_empty() {
+        return scaling;
+    }
     scaling.follow_defaults(facts, &layout);
     let may_shrink = scaling.rebalance(facts, &layout);
     if may_shrink && !was_removing {

@@ -185,6 +185,15 @@ fn a_removal_that_was_cut_short_is_finished_or_taken_back() {
 }
 
 #[test]
+fn a_second_scale_in_names_no_broker_that_has_just_been_unregistered() {
+    let mut world = removal_recorded();
+    world.pass();
+    world.tick();
+    world.edit(size(4));
+    world.assert_at_rest(4);
+}
+
+#[test]
 fn a_removal_rests_on_no_earlier_read() {
     let mut world = removal_recorded();
     world.controller.is_silent = true;

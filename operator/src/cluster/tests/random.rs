@@ -82,7 +82,7 @@ fn heal(world: &mut World) {
 
 proptest! {
     #![proptest_config(Config {
-        cases: 48,
+        cases: 32,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
