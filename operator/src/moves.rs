@@ -2,8 +2,9 @@
 
 use klamm_client::{PartitionDescription, TopicDescription};
 use klamm_crds::KafkaCluster;
+use klamm_wire::NodeId;
 use klamm_wire::messages::rebalance::{
-    AlterRebalanceRequest, DescribeRebalanceResponse, TopicFactor, action, throttle,
+    AlterRebalanceRequest, DescribeRebalanceResponse, TopicFactor, action,
 };
 
 use crate::report::{Problem, count};
@@ -15,14 +16,19 @@ pub const OUTPACED: &str = "The moves can never finish at this rate: producers w
 
 /// Starts a rebalance that asks for nothing yet. One that runs is joined, and keeps its throttle,
 /// which a person may have chosen.
-pub fn start(cluster: &KafkaCluster, live: &DescribeRebalanceResponse) -> AlterRebalanceRequest {
-    let own = cluster.spec.rebalance.bytes_per_second();
+pub fn start(cluster: &KafkaCluster) -> AlterRebalanceRequest {
     AlterRebalanceRequest {
         action: action::START,
-        throttle: if live.is_running { throttle::UNCHANGED } else { own },
-        drain: None,
+        throttle: cluster.spec.rebalance.bytes_per_second(),
+        keeps_throttle: true,
         ..Default::default()
     }
+}
+
+/// Sets the draining brokers. That resumes every drain, unless the operator may start no move.
+pub fn mark_draining(cluster: &KafkaCluster, brokers: Vec<NodeId>) -> AlterRebalanceRequest {
+    let action = if cluster.spec.rebalance.is_automatic() { action::START } else { action::MARK };
+    AlterRebalanceRequest { action, drain: Some(brokers), ..start(cluster) }
 }
 
 pub fn factor(topic: &str, factor: i32) -> TopicFactor {

@@ -155,7 +155,8 @@ fn describe(trouble: &Trouble, pods: &str) -> Problem {
 
 /// Restored claims are new too, so this can only be a hint.
 fn new_claims(names: &Names, identity: &Identity, observed: &Observed) -> Option<Problem> {
-    let formed = identity.formed.as_ref()?;
+    // After a move to other zones, the first claims are rightly gone.
+    let formed = identity.formed.as_ref().filter(|_| identity.zones.iter().all(|it| !it.unused))?;
     let mut created = observed.claims.iter().map(|claim| &claim.metadata.creation_timestamp);
     let all_new = created.all(|time| time.as_ref() > Some(&formed.time));
     let message = format!(

@@ -65,9 +65,9 @@ pub fn plan(
         _ if wanted > brokers => (None, not_enough_brokers(wanted, brokers)),
         _ if !cluster.spec.rebalance.is_automatic() => (None, moves::not_automatic(&what)),
         None => (None, changing(format!("{what} waits for the controller to answer"))),
-        Some(live) => {
+        Some(_) => {
             let factors = vec![moves::factor(&description.name, wanted)];
-            (Some(AlterRebalanceRequest { factors, ..moves::start(cluster, live) }), changing(what))
+            (Some(AlterRebalanceRequest { factors, ..moves::start(cluster) }), changing(what))
         }
     };
     Factor { present, request, problem: Some(problem) }

@@ -73,9 +73,16 @@ fn set(name: &str, value: &str) -> ConfigChange {
     ConfigChange::Set { name: name.into(), value: value.into() }
 }
 
-fn change_factor(factor: i32, throttle: i64) -> Step {
+fn change_factor(factor: i32) -> Step {
     let (action, factors) = (action::START, vec![moves::factor("payments", factor)]);
-    Step::ChangeFactor(AlterRebalanceRequest { action, factors, throttle, ..Default::default() })
+    let (throttle, keeps_throttle) = (50 << 20, true);
+    Step::ChangeFactor(AlterRebalanceRequest {
+        action,
+        factors,
+        throttle,
+        keeps_throttle,
+        ..Default::default()
+    })
 }
 
 /// In a rebalance that is to give the topic the `ordered` factor, or else only moves it.
@@ -132,7 +139,7 @@ fn an_existing_topic_is_brought_to_its_spec_as_far_as_is_possible() {
         (json!({"minInSyncReplicas": 2}), configure(set("min.insync.replicas", "2")), vec![]),
         (
             json!({"partitions": 4, "replicationFactor": 1}),
-            vec![Step::GrowTo(4), change_factor(1, 50 << 20)],
+            vec![Step::GrowTo(4), change_factor(1)],
             vec!["ChangingReplicationFactor"],
         ),
     ] {
@@ -157,7 +164,7 @@ fn min_isr_rises_after_the_factor() {
         let topic = managing(json!({"replicationFactor": 3, "minInSyncReplicas": min_isr}));
         let before = live(&[(name, "1")]);
         for (live, steps, factor) in [
-            (before.clone(), vec![change_factor(3, 50 << 20)], 2),
+            (before.clone(), vec![change_factor(3)], 2),
             (moving(before.clone(), Some(3), 3, 2), vec![], 2),
             (moving(before.clone(), Some(3), 3, 3), vec![Step::Configure(vec![raise])], 3),
         ] {
@@ -173,7 +180,7 @@ fn min_isr_falls_before_the_factor() {
     let topic = managing(json!({"replicationFactor": 1, "minInSyncReplicas": 1}));
     let lower = Step::Configure(vec![set("min.insync.replicas", "1")]);
     let plan = against(&topic, &live(&[("min.insync.replicas", "2")]));
-    assert_eq!(plan.steps, [lower, change_factor(1, 50 << 20)]);
+    assert_eq!(plan.steps, [lower, change_factor(1)]);
 }
 
 #[test]
@@ -182,9 +189,9 @@ fn a_move_is_no_change_of_factor_and_a_revert_joins_the_rebalance_at_its_throttl
     mixed.description.partitions[0].replicas.push(NodeId(2));
     for (wanted, live, steps) in [
         (2, moving(live(&[]), None, 3, 2), vec![]),
-        (3, moving(live(&[]), None, 3, 2), vec![change_factor(3, 0)]),
-        (2, moving(live(&[]), Some(3), 2, 2), vec![change_factor(2, 0)]),
-        (2, mixed, vec![change_factor(2, 50 << 20)]),
+        (3, moving(live(&[]), None, 3, 2), vec![change_factor(3)]),
+        (2, moving(live(&[]), Some(3), 2, 2), vec![change_factor(2)]),
+        (2, mixed, vec![change_factor(2)]),
     ] {
         let plan = against(&managing(json!({"replicationFactor": wanted})), &live);
         assert_eq!((plan.problems.len(), plan.factor), (steps.len(), Some(2)));

@@ -35,6 +35,7 @@ impl ControllerRequest for AlterRebalanceRequest {
         let mut draft = Draft::new(image);
         let outcome = match self.action {
             action::PLAN | action::START => start(self, &mut draft),
+            action::MARK => drain(self.drain.as_deref(), &mut draft),
             action::THROTTLE => change_throttle(self, &mut draft),
             action::CANCEL => cancel(self, &mut draft, image),
             other => Err(Refusal::invalid_request(format!("There is no action {other}."))),
@@ -56,7 +57,9 @@ fn start(request: &AlterRebalanceRequest, draft: &mut Draft) -> Result<(), Refus
     let idle = Rebalance { throttle: throttle::DEFAULT, ..Rebalance::default() };
     let mut rebalance = image.rebalance().cloned().unwrap_or(idle);
     rebalance.evens_out |= request.even_out;
-    rebalance.throttle = throttle_in(request)?.unwrap_or(rebalance.throttle);
+    let may_set_throttle = !request.keeps_throttle || image.rebalance().is_none();
+    rebalance.throttle =
+        throttle_in(request)?.filter(|_| may_set_throttle).unwrap_or(rebalance.throttle);
     rebalance.factors.retain(|topic, _| image.topic(*topic).is_some());
     for wanted in &request.factors {
         let topic = image.topic_named(&wanted.topic);

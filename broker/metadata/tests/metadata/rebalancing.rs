@@ -198,6 +198,17 @@ fn cancelling_takes_back_what_is_under_way_and_the_throttle_with_it() {
     assert_eq!(cluster.progress().throttle, throttle::UNLIMITED);
 }
 
+#[test]
+fn marking_a_broker_starts_nothing_and_a_newcomer_may_leave_the_throttle_be() {
+    let mut cluster = Cluster::just_grown();
+    cluster.ask(&AlterRebalanceRequest { action: action::MARK, ..drain(&[1]) }).unwrap();
+    assert!(cluster.progress().brokers[0].is_draining && !cluster.progress().is_running);
+    for throttle in [2048, 4096] {
+        cluster.ask(&AlterRebalanceRequest { throttle, keeps_throttle: true, ..start() }).unwrap();
+        assert_eq!(cluster.image.rebalance_throttle(), Some(2048));
+    }
+}
+
 fn own_move(partition: i32) -> AlterRebalanceRequest {
     let moves = vec![WantedMove { topic: "t".into(), partition, replicas: nodes(&[4, 2, 3]) }];
     AlterRebalanceRequest { moves, ..start() }

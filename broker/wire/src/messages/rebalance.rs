@@ -12,6 +12,8 @@ pub mod action {
     pub const CANCEL: i8 = 2;
     /// Changes the throttle of the rebalance that runs, if one does. Only `throttle` counts.
     pub const THROTTLE: i8 = 3;
+    /// Sets the draining brokers, and starts no rebalance. Only `drain` counts.
+    pub const MARK: i8 = 4;
 }
 
 /// Values of a throttle that are no rate.
@@ -37,6 +39,8 @@ super::declare! {
         moves: Vec<WantedMove>,
         /// Bytes a second into or out of any one broker.
         throttle: i64,
+        /// A rebalance that runs already keeps its throttle.
+        keeps_throttle: bool,
     }
 
     pub struct TopicFactor {

@@ -81,6 +81,14 @@ impl Scaling {
             let message = format!("The defaults are now {}.", describe(next));
             self.news.push(Notice::normal("DefaultsChanged", message));
         }
+        if next.min_in_sync_replicas > present.min_in_sync_replicas {
+            let message = format!(
+                "An older topic with {} replicas and no min ISR of its own now refuses acks=all \
+                 while one of them is down. Raise its replication factor.",
+                next.min_in_sync_replicas
+            );
+            self.news.push(Notice::warning("MinIsrRaised", message));
+        }
         if !are_applied(next, live) {
             self.requests.push(Request::Configure(settings(next)));
         }

@@ -45,7 +45,7 @@ impl Order {
             even_out: self.even_out,
             drain: (!self.drain.is_empty()).then_some(drain),
             factors: Vec::from_iter(self.offsets_factor.map(|it| moves::factor(OFFSETS_TOPIC, it))),
-            ..moves::start(facts.cluster, &live.rebalance)
+            ..moves::start(facts.cluster)
         }
     }
 }
@@ -73,12 +73,16 @@ impl Scaling {
             }
         };
         if !facts.cluster.spec.rebalance.is_automatic() && !order.is_empty() {
+            if !surplus.is_empty() {
+                self.tell_what_is_left(facts, live, &surplus, &order);
+            }
             return self.only_preview(facts, live, &order, &leaving);
         }
         self.tell_what_is_left(facts, live, &surplus, &order);
         if !order.is_empty() {
             self.starts_evening = order.even_out;
-            self.place(facts, live, &order);
+            self.claim_drains(live, &order);
+            self.requests.push(Request::Alter(order.request(facts, live)));
         }
         order.drain.is_empty()
     }
@@ -121,8 +125,7 @@ impl Scaling {
             return false;
         }
         progress.evening = Some(Evening::Due);
-        let start = moves::start(facts.cluster, &live.rebalance);
-        self.requests.push(Request::Alter(AlterRebalanceRequest { drain: Some(others), ..start }));
+        self.requests.push(Request::Alter(moves::mark_draining(facts.cluster, others)));
         let message = format!("Ending the drain of brokers {}", list(returning));
         self.pending.push(Problem::wait("Rebalancing", message));
         true
@@ -165,7 +168,10 @@ impl Scaling {
                 if !defaults::are_applied(defaults, live) {
                     return Err(Problem::wait("ChangingDefaults", "Data moves after that"));
                 }
-                order.offsets_factor = Some(defaults.replication_factor);
+                // It keeps as many copies as fit, even if new topics get fewer.
+                let factor =
+                    if is_in_the_way { spec.replicas } else { defaults.replication_factor };
+                order.offsets_factor = Some(factor);
             }
         }
 
@@ -176,18 +182,18 @@ impl Scaling {
     }
 
     /// The drains are recorded as the operator's own before they are asked for.
-    fn place(&mut self, facts: Facts, live: &Live, order: &Order) {
+    fn claim_drains(&mut self, live: &Live, order: &Order) {
         let draining = live.draining();
         self.identity.progress.draining.extend(order.drain.difference(&draining).map(|id| id.0));
-        self.requests.push(Request::Alter(order.request(facts, live)));
     }
 
     /// Brokers that are empty already are still drained, since that moves nothing.
     fn only_preview(&mut self, facts: Facts, live: &Live, order: &Order, leaving: &str) -> bool {
         let is_empty = |id: &NodeId| live.broker(*id).is_some_and(|it| it.replicas == 0);
         if !order.drain.is_empty() && order.drain.iter().all(is_empty) {
-            self.place(facts, live, &Order { drain: order.drain.clone(), ..Order::default() });
-            self.pending.push(Problem::wait("ScalingIn", leaving));
+            self.claim_drains(live, order);
+            let brokers = live.draining().union(&order.drain).copied().collect();
+            self.requests.push(Request::Alter(moves::mark_draining(facts.cluster, brokers)));
             return false;
         }
         let preview = AlterRebalanceRequest { action: action::PLAN, ..order.request(facts, live) };

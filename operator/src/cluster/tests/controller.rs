@@ -188,9 +188,14 @@ impl Controller {
         let mut next = self.clone();
         next.draining = request.drain.clone().map_or(next.draining, Ids::from_iter);
         assert!(next.draining.is_subset(&self.registered));
+        if request.action == action::MARK {
+            *self = next;
+            return Ok(Vec::new());
+        }
+        let keeps_throttle = request.keeps_throttle && self.rebalance.is_some();
         let rebalance = next.rebalance.get_or_insert_default();
         rebalance.evens_out |= request.even_out;
-        if request.throttle != throttle::UNCHANGED {
+        if request.throttle != throttle::UNCHANGED && !keeps_throttle {
             rebalance.throttle = request.throttle;
         }
         rebalance

@@ -308,6 +308,18 @@ fn without_auto_scale_in_waits_for_a_drain_by_hand() {
 }
 
 #[test]
+fn without_auto_a_drain_by_hand_is_not_ready_while_a_spread_is_still_due() {
+    let mut world = World::with_data(size(4));
+    world.edit(by_hand(5));
+    world.start_all();
+    world.edit(by_hand(3));
+    world.controller.is_slow = true;
+    drain_by_hand(&mut world, &[1, 1001]);
+    world.settle();
+    assert_eq!(world.reason(), "ScalingIn");
+}
+
+#[test]
 fn an_edit_of_the_throttle_applies_in_mid_move_and_one_by_hand_stands() {
     let mut world = World::with_data(size(6));
     world.controller.is_slow = true;
