@@ -84,7 +84,7 @@ super::declare! {
         is_running: bool,
         evens_out: bool,
         throttle: i64 = throttle::UNLIMITED,
-        /// The factors that are still to be reached.
+        /// The factors that it was asked for, reached or not.
         factors: Vec<TopicFactor>,
         moving_partitions: i32,
         /// Those that move now, and those that are planned to.
