@@ -99,6 +99,13 @@ pub struct KafkaClusterSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub rebalance: Rebalance,
 
+    /// Other namespaces whose Topic and ConsumerGroup resources may name this cluster. Whoever can
+    /// create those there can manage any topic or group that has no older resource.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1000), inner(length(min = 1, max = 63), pattern(rules::NAMESPACE_PATTERN)))]
+    #[x_kube(merge_strategy = ListMerge::Set)]
+    pub allowed_namespaces: Vec<String>,
+
     /// Broker settings under Kafka's names, such as `log.retention.hours`. Numbers and booleans
     /// need no quotes. The settings listed here belong to the operator, and are refused.
     #[serde(default, skip_serializing_if = "is_default")]

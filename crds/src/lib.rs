@@ -36,6 +36,16 @@ pub const CLUSTER_LABEL: &str = "klamm.dev/cluster";
 /// The label that names the zone on a broker's pod and claim.
 pub const ZONE_LABEL: &str = "klamm.dev/zone";
 
+/// On any of the three kinds, with any value but `false`: the operator changes nothing for it.
+pub const PAUSED_ANNOTATION: &str = "klamm.dev/paused";
+
+/// On a `KafkaCluster`, each new value restarts every broker. On a broker's pod, it restarts that one.
+pub const RESTART_ANNOTATION: &str = "klamm.dev/restart";
+
+/// On a broker's claim: `true` gives the broker an empty disk, and `discard-data` does so even if
+/// the old one holds the only copy of a partition.
+pub const REPLACE_ANNOTATION: &str = "klamm.dev/replace";
+
 /// Leaving a default out of the JSON also leaves it out of the schema, where it would freeze.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -13,6 +13,7 @@ mod health;
 mod leader;
 mod moves;
 mod options;
+mod pause;
 mod report;
 mod runner;
 mod topic;

@@ -134,4 +134,6 @@ api_keys! {
     MEASURE_PARTITIONS = 10042, "MeasurePartitions";
     ALTER_REBALANCE = 10043, "AlterRebalance";
     DESCRIBE_REBALANCE = 10044, "DescribeRebalance";
+    ALTER_PERMITS = 10045, "AlterPermits";
+    DESCRIBE_PERMITS = 10046, "DescribePermits";
 }

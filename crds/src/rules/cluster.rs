@@ -9,6 +9,7 @@ use crate::{DEFAULT_STORAGE_SIZE, DEFAULT_THROTTLE, DEFAULT_TOPOLOGY_KEY};
 pub const MAX_NAME_LENGTH: usize = 40;
 /// What Kubernetes asks of a Service's name.
 pub const NAME_PATTERN: &str = "^[a-z]([-a-z0-9]*[a-z0-9])?$";
+pub const NAMESPACE_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub const LABEL_KEY_PATTERN: &str =
     "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 pub const LABEL_VALUE_PATTERN: &str = "^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";

@@ -91,6 +91,7 @@ macro_rules! test_every_message {
             consumer_protocol: ConsumerProtocolSubscription, ConsumerProtocolAssignment;
             describe_lag: DescribeLagRequest, DescribeLagResponse;
             measure_partitions: MeasurePartitionsRequest, MeasurePartitionsResponse;
+            permits: AlterPermitsRequest, AlterPermitsResponse, DescribePermitsRequest, DescribePermitsResponse;
             rebalance: AlterRebalanceRequest, AlterRebalanceResponse, DescribeRebalanceRequest, DescribeRebalanceResponse;
             validate_settings: ValidateSettingsRequest, ValidateSettingsResponse;
         }
