@@ -13,7 +13,16 @@ provider_up() {
   fi
   mkdir -p "$RUN"
   {
-    printf 'apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster\nnodes:\n- role: control-plane\n'
+    cat <<END
+apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+kubeadmConfigPatches:
+- |
+  kind: ClusterConfiguration
+  networking: {dnsDomain: $DNS_DOMAIN}
+nodes:
+- role: control-plane
+END
     for ((i = 1; i <= $1; i++)); do kind_worker "$i"; done
   } >"$RUN/kind.yaml"
   inside kind create cluster --name "$CLUSTER" --image "$KIND_NODE_IMAGE" --config "$RUN/kind.yaml"

@@ -3,7 +3,7 @@
 create_hub() {
   ip netns add "$HUB"
   ip -n "$HUB" link set lo up
-  printf 'nameserver %s\nsearch svc.cluster.local cluster.local\noptions ndots:5\n' "$DNS_ADDRESS" >"$RUN/resolv.conf"
+  printf '%s\n' "nameserver $DNS_ADDRESS" "search svc.$DNS_DOMAIN $DNS_DOMAIN" 'options ndots:5' >"$RUN/resolv.conf"
   inside sysctl -qw net.ipv4.ip_forward=1 net.ipv4.conf.{all,default}.send_redirects=0
 }
 
@@ -27,10 +27,10 @@ add_routes() {
 # CoreDNS answers for the cluster only, with no forwarder and no option that is
 # too new for it. It runs on the control plane, so faults of workers spare it.
 set_up_dns() {
-  inside kubectl -n kube-system patch configmap coredns --patch-file /dev/stdin >/dev/null <<'END'
+  inside kubectl -n kube-system patch configmap coredns --patch-file /dev/stdin >/dev/null <<END
 data:
   Corefile: |
-    cluster.local in-addr.arpa ip6.arpa {
+    $DNS_DOMAIN in-addr.arpa ip6.arpa {
       errors
       health
       ready

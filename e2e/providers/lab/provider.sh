@@ -32,6 +32,7 @@ kubeadmConfigPatches:
 - |
   kind: ClusterConfiguration
   imageRepository: $REPOSITORY
+  networking: {dnsDomain: $DNS_DOMAIN}
   dns: {imageTag: v$COREDNS_VERSION}
   etcd: {local: {imageTag: $(etcd_tag), extraArgs: {unsafe-no-fsync: "true"}}}
   controllerManager: {extraArgs: {leader-elect: "false"}}
