@@ -12,11 +12,11 @@ E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(
 SIM := RUSTFLAGS='--cfg tokio_unstable' cargo run --locked -p klamm-sim --profile sim --target-dir target/sim --
 
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full bench bench-moves crds
+.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full bench bench-moves bench-operator crds
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Run Klamm, built from source, on a local three-zone Kubernetes cluster
 	@e2e/demo
@@ -50,16 +50,19 @@ sim-test: ## Simulate the fixed seeds, and check that a seed repeats its run
 	$(SIM) test
 
 e2e: ## Run the core Kubernetes tests; TESTS=name picks some, KUBECONFIG=file another cluster
-	$(E2E) --skip extended:: $(TESTS)
+	$(E2E) --skip bench:: --skip extended:: $(TESTS)
 
 e2e-full: ## Run all the Kubernetes tests
-	$(E2E) $(TESTS)
+	$(E2E) --skip bench:: $(TESTS)
 
 bench: ## Measure how long faults hold writes up; ARGS="kill --rounds 1" picks some
 	e2e/bench/run $(ARGS)
 
 bench-moves: ## Measure moves of partitions and their throttle; ARGS="throttle --rates 4" picks some
 	e2e/bench/moves $(ARGS)
+
+bench-operator: ## Measure a roll, and the operator with 1,000 topics, on Kubernetes; TESTS=roll picks one
+	$(E2E) --release --nocapture --test-threads 1 bench::$(TESTS)
 
 crds: ## Regenerate the CRD files from the Rust types
 	cargo run --locked -p klamm-crds
