@@ -102,7 +102,10 @@ pub struct KafkaClusterSpec {
     /// Other namespaces whose Topic and ConsumerGroup resources may name this cluster. Whoever can
     /// create those there can manage any topic or group that has no older resource.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(length(max = 1000), inner(length(min = 1, max = 63), pattern(rules::NAMESPACE_PATTERN)))]
+    #[schemars(
+        length(max = 1000),
+        inner(length(min = 1, max = 63), pattern(rules::NAMESPACE_PATTERN))
+    )]
     #[x_kube(merge_strategy = ListMerge::Set)]
     pub allowed_namespaces: Vec<String>,
 

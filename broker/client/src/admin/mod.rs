@@ -7,6 +7,7 @@ mod groups;
 mod lag;
 mod moves;
 mod offsets;
+mod restarts;
 mod topics;
 
 use std::fmt;

@@ -51,6 +51,7 @@ pub mod produce;
 pub mod rebalance;
 pub mod sync_group;
 pub mod unregister_broker;
+pub mod update_features;
 pub mod validate_settings;
 
 /// [`messages!`](crate::messages!), plus what the tests need to fill in every field.

@@ -78,6 +78,7 @@ macro_rules! with_kafka_apis {
             produce: ProduceRequest, ProduceResponse;
             sync_group: SyncGroupRequest, SyncGroupResponse;
             unregister_broker: UnregisterBrokerRequest, UnregisterBrokerResponse;
+            update_features: UpdateFeaturesRequest, UpdateFeaturesResponse;
         }
     };
 }
