@@ -68,13 +68,19 @@ spec:
             description: The group to observe.
             properties:
               clusterRef:
-                description: The KafkaCluster, in this namespace, that the group reads from. It cannot be changed.
+                description: The KafkaCluster that the group reads from. It cannot be changed.
                 properties:
                   name:
                     description: The name of the KafkaCluster.
                     maxLength: 40
                     minLength: 1
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: The namespace of the KafkaCluster. Defaults to that of this resource. A cluster in another namespace must list this one in its `allowedNamespaces`.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - name
@@ -101,6 +107,9 @@ spec:
             - fieldPath: .clusterRef.name
               message: clusterRef.name cannot be changed
               rule: self.clusterRef.name == oldSelf.clusterRef.name
+            - fieldPath: .clusterRef.namespace
+              message: clusterRef.namespace cannot be changed, added or removed
+              rule: '(has(self.clusterRef) && has(self.clusterRef.__namespace__) ? self.clusterRef.__namespace__ : '''') == (has(oldSelf.clusterRef) && has(oldSelf.clusterRef.__namespace__) ? oldSelf.clusterRef.__namespace__ : '''')'
           status:
             description: The group as the operator last saw it.
             properties:

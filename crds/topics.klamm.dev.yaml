@@ -51,13 +51,19 @@ spec:
             description: The topic that you want.
             properties:
               clusterRef:
-                description: The KafkaCluster, in this namespace, that holds the topic. It cannot be changed.
+                description: The KafkaCluster that holds the topic. It cannot be changed.
                 properties:
                   name:
                     description: The name of the KafkaCluster.
                     maxLength: 40
                     minLength: 1
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: The namespace of the KafkaCluster. Defaults to that of this resource. A cluster in another namespace must list this one in its `allowedNamespaces`.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - name
@@ -125,6 +131,9 @@ spec:
             - fieldPath: .clusterRef.name
               message: clusterRef.name cannot be changed
               rule: self.clusterRef.name == oldSelf.clusterRef.name
+            - fieldPath: .clusterRef.namespace
+              message: clusterRef.namespace cannot be changed, added or removed
+              rule: '(has(self.clusterRef) && has(self.clusterRef.__namespace__) ? self.clusterRef.__namespace__ : '''') == (has(oldSelf.clusterRef) && has(oldSelf.clusterRef.__namespace__) ? oldSelf.clusterRef.__namespace__ : '''')'
             - fieldPath: .topicName
               message: topicName cannot be '.', '..' or the name of an internal topic
               rule: '!has(self.topicName) || !(self.topicName in [''.'', ''..'', ''__cluster_metadata'', ''__consumer_offsets'', ''__share_group_state'', ''__transaction_state''])'
@@ -202,6 +211,8 @@ spec:
         - fieldPath: .spec.topicName
           message: topicName cannot be changed
           rule: '(has(self.spec.topicName) ? self.spec.topicName : self.metadata.name) == (has(oldSelf.spec.topicName) ? oldSelf.spec.topicName : oldSelf.metadata.name)'
+    selectableFields:
+    - jsonPath: .spec.topicName
     served: true
     storage: true
     subresources:

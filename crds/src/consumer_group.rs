@@ -41,10 +41,13 @@ pub const MAX_TOPICS_IN_STATUS: usize = 50;
     printcolumn(name = "Group", type_ = "string", priority = 1, json_path = ".status.groupId"),
     printcolumn(name = "Message", type_ = "string", priority = 1, json_path = r#".status.conditions[?(@.type=="Ready")].message"#)
 )]
-#[x_kube(validation = rules::cluster_ref_is_immutable())]
+#[x_kube(
+    validation = rules::cluster_ref_is_immutable(),
+    validation = rules::cluster_namespace_is_immutable()
+)]
 #[serde(rename_all = "camelCase")]
 pub struct ConsumerGroupSpec {
-    /// The KafkaCluster, in this namespace, that the group reads from. It cannot be changed.
+    /// The KafkaCluster that the group reads from. It cannot be changed.
     pub cluster_ref: ClusterRef,
 
     /// The consumers' `group.id`. Defaults to the name of this resource. It cannot be changed.

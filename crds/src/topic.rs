@@ -22,6 +22,7 @@ use crate::{
     doc = "A Kafka topic. It is created, or adopted if it exists, and then kept as specified.",
     status = "TopicStatus",
     derive = "PartialEq",
+    selectable = ".spec.topicName",
     validation = rules::topic::name_fits(),
     validation = rules::name_is_immutable("topicName"),
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
@@ -35,13 +36,14 @@ use crate::{
 )]
 #[x_kube(
     validation = rules::cluster_ref_is_immutable(),
+    validation = rules::cluster_namespace_is_immutable(),
     validation = rules::topic::name_is_not_reserved(),
     validation = rules::topic::min_isr_fits_the_factor(),
     validation = rules::topic::partitions_never_shrink()
 )]
 #[serde(rename_all = "camelCase")]
 pub struct TopicSpec {
-    /// The KafkaCluster, in this namespace, that holds the topic. It cannot be changed.
+    /// The KafkaCluster that holds the topic. It cannot be changed.
     pub cluster_ref: ClusterRef,
 
     /// The name of the topic in Kafka, for names that Kubernetes does not allow. Defaults to the

@@ -1,95 +1,106 @@
-//! How topics and groups find their cluster, and are woken when it changes.
+//! What the `clusterRef` of a topic or a group leads to.
 
-use klamm_client::Admin;
 use klamm_crds::{
-    ClusterRef, KafkaCluster,
+    KafkaCluster,
     condition::{self, AVAILABLE},
 };
-use kube::{
-    ResourceExt,
-    core::DeserializeGuard,
-    runtime::{Controller, reflector::ObjectRef},
-};
+use kube::{Resource, ResourceExt, core::DeserializeGuard};
 
-use crate::{
-    context::Context,
-    error::{Result, WhileTrying},
-    report::Problem,
-    runner::{self, Cache, Watched},
-};
+use crate::{report::Problem, rivalry::Claimant};
 
-/// The clusters in one controller's scope.
-pub struct Clusters(Cache<KafkaCluster>);
+pub const NAMESPACE_NOT_ALLOWED: &str = "NamespaceNotAllowed";
 
-/// What a `clusterRef` leads to.
-#[derive(Debug)]
-pub enum Referent {
-    /// The cluster does not exist, or is being deleted.
-    Gone(Problem),
-    Unavailable(Problem),
-    Available(Box<KafkaCluster>),
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClusterKey {
+    pub namespace: String,
+    pub name: String,
 }
 
-impl Clusters {
-    /// Makes `controller` look at an object again whenever the cluster that it names changes.
-    pub fn wake<K: Watched>(
-        controller: Controller<DeserializeGuard<K>>,
-        context: &Context,
-        namespace: Option<&str>,
-        reference: fn(&K) -> &ClusterRef,
-    ) -> (Controller<DeserializeGuard<K>>, Self) {
-        let (clusters, changes) = runner::cached::<KafkaCluster>(context, namespace);
-        let objects = controller.store();
-        let dependants = move |cluster: DeserializeGuard<KafkaCluster>| {
-            let refers = |object: &K| {
-                object.meta().namespace == cluster.namespace()
-                    && reference(object).name == cluster.name_any()
-            };
-            let found = objects.state_filter(|object| object.0.as_ref().is_ok_and(refers));
-            found.iter().map(|object| ObjectRef::from_obj(&**object)).collect::<Vec<_>>()
-        };
-        (controller.watches_stream(changes, dependants), Self(clusters))
+impl ClusterKey {
+    pub fn of(cluster: &impl ResourceExt) -> Self {
+        Self { namespace: cluster.namespace().unwrap_or_default(), name: cluster.name_any() }
     }
 
-    pub async fn find(
-        &self,
-        context: &Context,
-        from: &impl ResourceExt,
-        reference: &ClusterRef,
-    ) -> Result<Referent> {
-        let key = ObjectRef::new(&reference.name).within(&from.namespace().unwrap_or_default());
-        let cluster = match self.0.get(&key).and_then(|cached| cached.0.clone().ok()) {
-            Some(cluster) => Some(cluster),
-            // The cache may not have filled yet, and a finalizer lets go on this answer.
-            None => {
-                let api = context.api::<KafkaCluster>(from);
-                api.get_opt(&reference.name).await.trying_to("read the KafkaCluster")?
-            }
-        };
-        Ok(Referent::new(&reference.name, cluster))
+    pub fn named_by(object: &impl Claimant) -> Self {
+        let reference = object.cluster_ref();
+        let namespace = reference.namespace.clone().or_else(|| object.namespace());
+        Self { namespace: namespace.unwrap_or_default(), name: reference.name.clone() }
     }
+}
+
+#[derive(Debug)]
+pub enum Referent {
+    /// The cluster does not exist, is being deleted, or is out of the operator's sight.
+    Gone(Problem),
+    /// It does not admit the resource's namespace.
+    Forbidden(Problem),
+    /// It exists, but there is no telling whom it admits.
+    Unreadable(Problem),
+    Found(Box<KafkaCluster>),
 }
 
 impl Referent {
-    pub fn new(name: &str, cluster: Option<KafkaCluster>) -> Self {
-        let Some(cluster) = cluster.filter(|found| found.metadata.deletion_timestamp.is_none())
-        else {
-            let message = format!("There is no KafkaCluster {name} in this namespace");
-            return Self::Gone(Problem::fault("ClusterNotFound", message));
+    pub fn new(from: &impl Claimant, cluster: Option<&DeserializeGuard<KafkaCluster>>) -> Self {
+        let ClusterKey { namespace, name } = ClusterKey::named_by(from);
+        let home = from.namespace().unwrap_or_default();
+        // The same words whether or not it exists, which is no business of a stranger.
+        let not_allowed = || {
+            let message = format!(
+                "No KafkaCluster {name} in namespace {namespace} allows this namespace. If there \
+                 is one, its owner can add {home} to its spec.allowedNamespaces"
+            );
+            Problem::fault(NAMESPACE_NOT_ALLOWED, message)
         };
-        let status = cluster.status.as_ref();
-        if status.is_some_and(|status| condition::is_true(&status.conditions, AVAILABLE)) {
-            return Self::Available(Box::new(cluster));
+        let cluster = cluster.filter(|found| found.meta().deletion_timestamp.is_none());
+        match cluster.map(|guarded| &guarded.0) {
+            Some(Ok(cluster)) if admits(cluster, &home) => Self::Found(Box::new(cluster.clone())),
+            Some(Ok(_)) => Self::Forbidden(not_allowed()),
+            Some(Err(_)) => Self::Unreadable(not_available(&name)),
+            None if home != namespace => Self::Gone(not_allowed()),
+            None => {
+                let message = format!("There is no KafkaCluster {name} in this namespace");
+                Self::Gone(Problem::fault("ClusterNotFound", message))
+            }
         }
-        let message = format!("Waiting for KafkaCluster {name} to become available");
-        Self::Unavailable(Problem::wait("ClusterNotAvailable", message))
     }
 
-    /// An unavailable cluster is not called, so that its resources do not hold up the others.
-    pub fn connect(&self, context: &Context) -> Result<(&KafkaCluster, Admin), Problem> {
-        match self {
-            Self::Gone(problem) | Self::Unavailable(problem) => Err(problem.clone()),
-            Self::Available(cluster) => Ok((cluster, context.admin(cluster)?)),
-        }
+    pub fn unwatched(ClusterKey { namespace, .. }: &ClusterKey) -> Self {
+        let message = format!(
+            "This operator does not watch namespace {namespace}. Correct clusterRef.namespace, or \
+             add it to the operator's watchNamespaces"
+        );
+        Self::Gone(Problem::fault("ClusterNotWatched", message))
     }
+}
+
+/// Whether resources in `namespace` may name the cluster.
+pub fn admits(cluster: &KafkaCluster, namespace: &str) -> bool {
+    cluster.metadata.namespace.as_deref().unwrap_or_default() == namespace
+        || cluster.spec.allowed_namespaces.iter().any(|allowed| allowed == namespace)
+}
+
+/// `Ready` does not count: a cluster that is rolling or paused still serves.
+pub fn unavailability(cluster: &KafkaCluster) -> Option<Problem> {
+    let is_available =
+        cluster.status.iter().any(|it| condition::is_true(&it.conditions, AVAILABLE));
+    (!is_available).then(|| not_available(&cluster.name_any()))
+}
+
+fn not_available(name: &str) -> Problem {
+    Problem::wait(
+        "ClusterNotAvailable",
+        format!("Waiting for KafkaCluster {name} to become available"),
+    )
+}
+
+/// All that topics and groups read of their cluster. The rest of its status changes with every
+/// pod and every move, and must not wake thousands of them each time.
+pub fn essence(cluster: &KafkaCluster) -> impl PartialEq + use<> {
+    let (metadata, status) = (&cluster.metadata, cluster.status.as_ref());
+    (
+        (metadata.uid.clone(), metadata.generation, metadata.deletion_timestamp.is_some()),
+        unavailability(cluster).is_none(),
+        status.and_then(|status| status.replicas),
+        status.and_then(|status| status.topic_defaults),
+    )
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use k8s_openapi::{
-    api::events::v1::Event,
+    api::{core::v1::Namespace, events::v1::Event},
     apimachinery::pkg::apis::meta::v1::MicroTime,
     jiff::{Timestamp, Unit},
 };
@@ -65,6 +65,22 @@ impl Context {
     /// The objects of kind `K` in the namespace of `neighbour`.
     pub fn api<K: Watched>(&self, neighbour: &impl ResourceExt) -> Api<K> {
         Api::namespaced(self.client.clone(), &neighbour.namespace().unwrap_or_default())
+    }
+
+    /// The objects of kind `K` in a namespace, where `None` is all of them.
+    pub fn api_in<K: Watched>(&self, namespace: Option<&str>) -> Api<K> {
+        match namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        }
+    }
+
+    /// Whether the namespace of `object` is being deleted.
+    pub async fn is_namespace_leaving(&self, object: &impl ResourceExt) -> Result<bool> {
+        let (api, name) = (Api::<Namespace>::all(self.client.clone()), object.namespace());
+        let found = api.get_metadata_opt(&name.unwrap_or_default()).await;
+        let found = found.trying_to("read the namespace")?;
+        Ok(found.is_none_or(|namespace| namespace.metadata.deletion_timestamp.is_some()))
     }
 
     /// The address comes from the cluster's name, never from a field that users can write.

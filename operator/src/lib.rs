@@ -7,14 +7,18 @@ mod backoff;
 mod cluster;
 mod cluster_ref;
 mod context;
+mod directory;
 mod error;
 mod group;
 mod health;
 mod leader;
+mod mirror;
 mod moves;
 mod options;
+mod outage;
 mod pause;
 mod report;
+mod rivalry;
 mod runner;
 mod topic;
 
@@ -54,11 +58,13 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Re
 async fn run_controllers(context: &Arc<Context>) {
     let scope = |namespace: Option<&str>| {
         info!(namespace = namespace.unwrap_or("(all)"), "watching");
-        future::join3(
-            cluster::controller(Arc::clone(context), namespace),
-            topic::controller(Arc::clone(context), namespace),
-            group::controller(Arc::clone(context), namespace),
-        )
+        cluster::controller(Arc::clone(context), namespace)
     };
-    future::join_all(context.options.scopes().into_iter().map(scope)).await;
+    // Topics and groups refer across namespaces, so each kind has one controller for them all.
+    future::join3(
+        future::join_all(context.options.scopes().into_iter().map(scope)),
+        topic::controller(Arc::clone(context)),
+        group::controller(Arc::clone(context)),
+    )
+    .await;
 }

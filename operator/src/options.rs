@@ -51,6 +51,10 @@ impl Options {
         self.watch_namespaces.iter().map(|namespace| Some(namespace.as_str())).collect()
     }
 
+    pub(crate) fn watches(&self, namespace: &str) -> bool {
+        self.watch_namespaces.is_empty() || self.watch_namespaces.iter().any(|it| it == namespace)
+    }
+
     pub(crate) fn resync(&self) -> Duration {
         Duration::from_secs(self.resync_seconds)
     }

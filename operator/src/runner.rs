@@ -9,7 +9,8 @@ use std::{
 use futures::{Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
-    Api, Resource, ResourceExt,
+    Resource, ResourceExt,
+    api::ObjectMeta,
     core::DeserializeGuard,
     runtime::{
         Controller, WatchStreamExt,
@@ -34,6 +35,7 @@ const CONCURRENCY: u16 = 16;
 const PASS_TIMEOUT: Duration = Duration::from_secs(60);
 /// Lets a burst of changes end in one pass.
 const DEBOUNCE: Duration = Duration::from_millis(100);
+const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// When a resource that is not ready is looked at again, unless a change comes first.
 pub const RETRY: Duration = Duration::from_secs(5);
@@ -79,12 +81,16 @@ pub fn changes<K: Watched>(
     namespace: Option<&str>,
     config: watcher::Config,
 ) -> impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send + use<K> {
-    let client = context.client.clone();
-    let api = match namespace {
-        Some(namespace) => Api::<K>::namespaced(client, namespace),
-        None => Api::all(client),
-    };
-    watcher(api, config).modify(|object| object.meta_mut().managed_fields = None)
+    let api = context.api_in::<K>(namespace);
+    watcher(api, config).modify(|object| trim(object.meta_mut()))
+}
+
+/// Drops what no pass reads, which is most of a small object.
+fn trim(metadata: &mut ObjectMeta) {
+    metadata.managed_fields = None;
+    if let Some(annotations) = &mut metadata.annotations {
+        annotations.remove(LAST_APPLIED_ANNOTATION);
+    }
 }
 
 /// A cache of every object of a kind, and the stream of changes that fills it.
@@ -147,5 +153,58 @@ impl<R: Reconciler> Runner<R> {
         }
         let uid = guarded.uid().unwrap_or_default();
         Action::requeue(self.backoff.lock().failed(&uid, Instant::now()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{future, stream};
+    use klamm_crds::{Topic, TopicSpec};
+    use serde_json::json;
+    use tokio::time::{Instant, timeout};
+
+    use super::*;
+
+    /// Notes when each pass starts, and never ends one.
+    struct Hanging(Arc<Mutex<Vec<Instant>>>);
+
+    impl Reconciler for Hanging {
+        type Object = Topic;
+
+        fn context(&self) -> &Context {
+            unreachable!("every object is readable")
+        }
+
+        async fn reconcile(&self, _: &Topic) -> Result<Action> {
+            self.0.lock().push(Instant::now());
+            future::pending().await
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn passes_are_limited_in_number_and_in_time() {
+        let topic = |number| Topic::new(&format!("t{number}"), TopicSpec::default());
+        let listed =
+            (0..100).map(move |it| watcher::Event::InitApply(DeserializeGuard(Ok(topic(it)))));
+        let events = stream::iter(listed.chain([watcher::Event::InitDone]).map(Ok));
+        let (cache, writer) = reflector::store();
+        let changes = events.chain(stream::pending()).reflect(writer).touched_objects();
+
+        let (started, start) = (Arc::default(), Instant::now());
+        let running = run(Controller::for_stream(changes, cache), Hanging(Arc::clone(&started)));
+        timeout(PASS_TIMEOUT * 3 / 2, running).await.unwrap_err();
+
+        let started = started.lock();
+        let at_first = started.iter().filter(|time| **time < start + PASS_TIMEOUT).count();
+        assert_eq!([at_first, started.len() - at_first], [usize::from(CONCURRENCY); 2]);
+    }
+
+    #[test]
+    fn bookkeeping_is_not_cached() {
+        let annotations = json!({LAST_APPLIED_ANNOTATION: "{}", "kept": "yes"});
+        let metadata = json!({"annotations": annotations, "managedFields": [{"manager": "m"}]});
+        let mut metadata = serde_json::from_value(metadata).unwrap();
+        trim(&mut metadata);
+        assert_eq!(json!(metadata), json!({"annotations": {"kept": "yes"}}));
     }
 }

@@ -28,6 +28,14 @@ pub fn cluster_ref_is_immutable() -> Rule {
         .message("clusterRef.name cannot be changed")
 }
 
+/// A rule cannot see `metadata.namespace`, so even spelling out the default counts as a change.
+pub fn cluster_namespace_is_immutable() -> Rule {
+    let namespace = |spec| field_or(spec, "clusterRef.__namespace__", "''");
+    Rule::new(format!("{} == {}", namespace("self"), namespace("oldSelf")))
+        .field_path(".clusterRef.namespace")
+        .message("clusterRef.namespace cannot be changed, added or removed")
+}
+
 /// For a field of the spec that defaults to the resource's name. Spelling it out is no change.
 pub fn name_is_immutable(field: &str) -> Rule {
     let name = |object: &str| {

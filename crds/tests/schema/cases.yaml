@@ -68,6 +68,10 @@ Topic:
   - {old: {clusterRef: {name: main}, partitions: 3}, new: {clusterRef: {name: main}}, refused: partitions cannot be lowered or removed}
 
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: other}}, refused: clusterRef.name cannot be changed}
+  - {old: {clusterRef: {name: main, namespace: a}}, new: {clusterRef: {name: main, namespace: a}}}
+  - {old: {clusterRef: {name: main, namespace: a}}, new: {clusterRef: {name: main, namespace: b}}, refused: clusterRef.namespace cannot be}
+  - {old: {clusterRef: {name: main, namespace: a}}, new: {clusterRef: {name: main}}, refused: clusterRef.namespace cannot be}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main, namespace: a}}, refused: clusterRef.namespace cannot be}
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, topicName: example}}
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, topicName: other}, refused: topicName cannot be changed}
   - {old: {clusterRef: {name: main}, topicName: other}, new: {clusterRef: {name: main}}, refused: topicName cannot be changed}
@@ -75,5 +79,9 @@ Topic:
 ConsumerGroup:
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, groupId: example, topics: [a]}}
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: other}}, refused: clusterRef.name cannot be changed}
+  - {old: {clusterRef: {name: main, namespace: a}}, new: {clusterRef: {name: main, namespace: a}}}
+  - {old: {clusterRef: {name: main, namespace: a}}, new: {clusterRef: {name: main, namespace: b}}, refused: clusterRef.namespace cannot be}
+  - {old: {clusterRef: {name: main, namespace: a}}, new: {clusterRef: {name: main}}, refused: clusterRef.namespace cannot be}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main, namespace: a}}, refused: clusterRef.namespace cannot be}
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, groupId: other}, refused: groupId cannot be changed}
   - {old: {clusterRef: {name: main}, groupId: other}, new: {clusterRef: {name: main}}, refused: groupId cannot be changed}

@@ -34,9 +34,9 @@ fn refusals(schema: &Value, new: &Value, old: Option<&Value>) -> Vec<String> {
 
 /// Every field below `schema`, with its path.
 fn fields<'a>(path: &str, schema: &'a Value) -> Vec<(String, &'a Value)> {
-    let properties = schema.get("items").unwrap_or(schema)["properties"].as_object();
-    let mut found = Vec::new();
-    for (name, field) in properties.into_iter().flatten() {
+    let elements = ["items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key));
+    let mut found: Vec<_> = elements.flat_map(|element| fields(path, element)).collect();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}.{name}");
         found.extend(fields(&path, field));
         found.push((path, field));
@@ -87,7 +87,8 @@ fn kubectl_explain_describes_every_field() {
         let fields = fields(&kind, &schema);
         assert!(fields.len() > 10);
         for (path, field) in fields {
-            assert!(field["description"].is_string(), "{path} has no description");
+            let description = field["description"].as_str().unwrap_or_default();
+            assert!(!description.trim().is_empty(), "{path} has no description");
         }
     }
 }

@@ -4,33 +4,51 @@ mod plan;
 
 use std::{sync::Arc, time::Duration};
 
-use klamm_crds::ConsumerGroup;
-use kube::runtime::{Controller, controller::Action};
+use klamm_client::Admin;
+use klamm_crds::{
+    ClusterRef, ConsumerGroup,
+    condition::{self, READY},
+};
+use kube::runtime::controller::Action;
 
 use crate::{
-    cluster_ref::Clusters,
+    cluster_ref::NAMESPACE_NOT_ALLOWED,
     context::{Context, now},
+    directory::{Directory, Standing, UNTIL_LISTED},
     error::Result,
-    report::Problem,
+    outage::Outages,
+    rivalry::{CONFLICT, Claimant},
     runner::{self, Reconciler},
 };
 
 const POLL: Duration = Duration::from_secs(5);
 
-pub fn controller(
-    context: Arc<Context>,
-    namespace: Option<&str>,
-) -> impl Future<Output = ()> + use<> {
-    let (groups, changes) = runner::cached::<ConsumerGroup>(&context, namespace);
-    let controller = Controller::for_stream(changes, groups);
-    let (controller, clusters) =
-        Clusters::wake(controller, &context, namespace, |group| &group.spec.cluster_ref);
-    runner::run(controller, Groups { context, clusters })
+pub fn controller(context: Arc<Context>) -> impl Future<Output = ()> {
+    let (directory, controller) = Directory::watch(&context);
+    runner::run(controller, Groups { context, directory, outages: Outages::default() })
+}
+
+impl Claimant for ConsumerGroup {
+    const SUBJECT: &'static str = "group";
+
+    fn cluster_ref(&self) -> &ClusterRef {
+        &self.spec.cluster_ref
+    }
+
+    fn kafka_name(&self) -> &str {
+        self.group_id()
+    }
+
+    fn is_incumbent(&self) -> bool {
+        let ready = self.status.as_ref().and_then(|it| condition::find(&it.conditions, READY));
+        ready.is_some_and(|ready| ![CONFLICT, NAMESPACE_NOT_ALLOWED].contains(&&*ready.reason))
+    }
 }
 
 struct Groups {
     context: Arc<Context>,
-    clusters: Clusters,
+    directory: Arc<Directory<ConsumerGroup>>,
+    outages: Outages,
 }
 
 impl Reconciler for Groups {
@@ -41,13 +59,18 @@ impl Reconciler for Groups {
     }
 
     async fn reconcile(&self, group: &ConsumerGroup) -> Result<Action> {
-        let cluster = self.clusters.find(&self.context, group, &group.spec.cluster_ref).await?;
-        let observed = match cluster.connect(&self.context) {
-            Ok((_, admin)) => {
-                let lag = admin.settled_group_lag(group.group_id(), &group.spec.topics).await;
-                lag.map_err(|error| Problem::from_kafka(&error))
+        let observed = match self.directory.standing(group) {
+            None => return Ok(Action::requeue(UNTIL_LISTED)),
+            Some(Standing::Excluded(it) | Standing::Paused(it) | Standing::Blocked(it)) => Err(it),
+            Some(Standing::Served(cluster)) => {
+                let measure = |admin: Admin| async move {
+                    admin.settled_group_lag(group.group_id(), &group.spec.topics).await
+                };
+                match self.outages.call(&self.context, &cluster, measure).await {
+                    Some(outcome) => outcome.map(|(lag, _)| lag),
+                    None => return Ok(Action::requeue(POLL)),
+                }
             }
-            Err(problem) => Err(problem),
         };
         if let Some((status, notice)) = plan::next_status(group, &observed, now()) {
             self.context.write_status(group, &status).await?;

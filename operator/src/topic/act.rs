@@ -1,7 +1,10 @@
 //! Reads a topic from Kafka, and carries out its plan there.
 
 use klamm_client::{Admin, ConfigChange, ConfigResource, ConfigSource, Error, SettingScope};
-use klamm_crds::{KafkaCluster, Topic, TopicStatus};
+use klamm_crds::{
+    KafkaCluster, Topic, TopicStatus,
+    condition::{self, READY},
+};
 use klamm_wire::ErrorCode;
 
 use super::{
@@ -9,7 +12,10 @@ use super::{
     ownership::managed_id,
     plan::{Live, Step, plan},
 };
-use crate::report::{Notice, Problem, count, list, settings_without_effect};
+use crate::{
+    pause::PAUSED,
+    report::{Notice, Problem, count, list, settings_without_effect},
+};
 
 pub struct Outcome {
     /// The topic's id, partitions and replication factor.
@@ -33,11 +39,12 @@ impl Outcome {
 }
 
 /// `None` if the broker that answered was behind the controller, so that there is nothing to say.
-pub async fn converge(topic: &Topic, cluster: &KafkaCluster, admin: &Admin) -> Option<Outcome> {
-    let live = match observe(topic, admin).await {
-        Ok(live) => live,
-        Err(error) => return Some(Outcome::blocked(topic, Problem::from_kafka(&error))),
-    };
+pub async fn converge(
+    topic: &Topic,
+    cluster: &KafkaCluster,
+    live: Option<Live>,
+    admin: &Admin,
+) -> Option<Outcome> {
     let plan = plan(topic, cluster, live.as_ref());
     let mut outcome = Outcome::new(topic.status.clone().unwrap_or_default(), plan.problems);
     if let Some(Live { description, .. }) = live.filter(|_| plan.manages) {
@@ -66,13 +73,16 @@ pub async fn converge(topic: &Topic, cluster: &KafkaCluster, admin: &Admin) -> O
     }
 
     let before = topic.status.as_ref().map(|last| (last.observed_generation, &last.topic_id));
-    if before != Some((topic.metadata.generation, &outcome.facts.topic_id)) {
+    // A paused resource's status has the generation of edits that nobody has looked at.
+    let ready = topic.status.as_ref().and_then(|last| condition::find(&last.conditions, READY));
+    let was_paused = ready.is_some_and(|ready| ready.reason == PAUSED);
+    if was_paused || before != Some((topic.metadata.generation, &outcome.facts.topic_id)) {
         outcome.news.extend(warn_of_idle_settings(topic, admin).await);
     }
     Some(outcome)
 }
 
-async fn observe(topic: &Topic, admin: &Admin) -> Result<Option<Live>, Error> {
+pub async fn observe(topic: &Topic, admin: &Admin) -> Result<Option<Live>, Error> {
     let name = topic.topic_name();
     let Some(description) = admin.describe_topic(name).await? else { return Ok(None) };
     let settings = admin.describe_configs(&ConfigResource::Topic(name.to_owned())).await?;

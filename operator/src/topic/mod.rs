@@ -2,6 +2,7 @@
 
 mod act;
 mod factor;
+mod finalize;
 mod ownership;
 mod plan;
 #[cfg(test)]
@@ -9,40 +10,28 @@ mod tests;
 
 use std::sync::Arc;
 
-use klamm_crds::{DeletionPolicy, Topic, TopicStatus};
-use kube::{
-    ResourceExt,
-    api::ListParams,
-    runtime::{Controller, controller::Action},
-};
+use klamm_client::Admin;
+use klamm_crds::{KafkaCluster, Topic, TopicStatus};
+use kube::runtime::controller::Action;
 
-use self::{act::Outcome, ownership::Deletion};
+use self::{act::Outcome, finalize::FINALIZER};
 use crate::{
-    cluster_ref::{Clusters, Referent},
     context::{Context, now},
-    error::{Result, WhileTrying},
-    report::{Notice, Problem},
-    runner::{self, Cache, RETRY, Reconciler},
+    directory::{Directory, Standing, UNTIL_LISTED},
+    error::Result,
+    outage::Outages,
+    runner::{self, RETRY, Reconciler},
 };
 
-/// Present only under `deletionPolicy: Delete`, so that nothing else waits for the operator.
-const FINALIZER: &str = "klamm.dev/delete-topic";
-
-pub fn controller(
-    context: Arc<Context>,
-    namespace: Option<&str>,
-) -> impl Future<Output = ()> + use<> {
-    let (topics, changes) = runner::cached::<Topic>(&context, namespace);
-    let controller = Controller::for_stream(changes, topics.clone());
-    let (controller, clusters) =
-        Clusters::wake(controller, &context, namespace, |topic| &topic.spec.cluster_ref);
-    runner::run(controller, Topics { context, clusters, topics })
+pub fn controller(context: Arc<Context>) -> impl Future<Output = ()> {
+    let (directory, controller) = Directory::watch(&context);
+    runner::run(controller, Topics { context, directory, outages: Outages::default() })
 }
 
 struct Topics {
     context: Arc<Context>,
-    clusters: Clusters,
-    topics: Cache<Topic>,
+    directory: Arc<Directory<Topic>>,
+    outages: Outages,
 }
 
 impl Reconciler for Topics {
@@ -53,86 +42,56 @@ impl Reconciler for Topics {
     }
 
     async fn reconcile(&self, topic: &Topic) -> Result<Action> {
-        let cluster = self.clusters.find(&self.context, topic, &topic.spec.cluster_ref).await?;
         if topic.metadata.deletion_timestamp.is_some() {
-            return self.finalize(topic, &cluster).await;
+            return self.finalize(topic).await;
         }
-        let deletes = topic.spec.deletion_policy == DeletionPolicy::Delete;
-        if self.context.set_finalizer(topic, FINALIZER, deletes).await? {
+        let Some(standing) = self.directory.standing(topic) else {
+            return Ok(Action::requeue(UNTIL_LISTED));
+        };
+        if let Some(wanted) = ownership::needs_finalizer(topic, &standing)
+            && self.context.set_finalizer(topic, FINALIZER, wanted).await?
+        {
             return Ok(Action::requeue(RETRY));
         }
-        let outcome = match (self.conflict(topic), cluster.connect(&self.context)) {
-            (Some(conflict), _) => Outcome::new(TopicStatus::default(), vec![conflict]),
-            (None, Err(problem)) => Outcome::blocked(topic, problem),
-            (None, Ok((cluster, admin))) => match act::converge(topic, cluster, &admin).await {
+        let outcome = match standing {
+            // Another may change the topic meanwhile, so this one would have to adopt it anew.
+            Standing::Excluded(problem) => Outcome::new(TopicStatus::default(), vec![problem]),
+            Standing::Paused(it) | Standing::Blocked(it) => Outcome::blocked(topic, it),
+            Standing::Served(cluster) => match self.serve(topic, &cluster).await {
                 Some(outcome) => outcome,
                 None => return Ok(Action::requeue(RETRY)),
             },
         };
-        self.report(topic, outcome).await
+        let resync = self.context.options.resync();
+        let next = if outcome.problems.is_empty() { resync } else { RETRY.min(resync) };
+        self.report(topic, outcome).await?;
+        Ok(Action::requeue(next))
     }
 }
 
 impl Topics {
-    fn conflict(&self, topic: &Topic) -> Option<Problem> {
-        let rivals = self.topics.state_filter(|other| {
-            other.0.as_ref().is_ok_and(|other| ownership::is_rival(topic, other))
-        });
-        ownership::conflict(topic, rivals.iter().filter_map(|rival| rival.0.as_ref().ok()))
+    /// `None` if there is nothing to say yet.
+    async fn serve(&self, topic: &Topic, cluster: &KafkaCluster) -> Option<Outcome> {
+        let observe = |admin: Admin| async move { act::observe(topic, &admin).await };
+        match self.outages.call(&self.context, cluster, observe).await? {
+            Ok((live, admin)) => act::converge(topic, cluster, live, &admin).await,
+            Err(problem) => Some(Outcome::blocked(topic, problem)),
+        }
     }
 
-    async fn deletion(&self, topic: &Topic, cluster: &Referent) -> Result<Deletion> {
-        if ownership::deletion(topic, cluster, &[]) == Deletion::LetGo {
-            return Ok(Deletion::LetGo);
-        }
-        // The cache may not yet hold a rival that was made a moment ago.
-        let neighbours = self.context.api::<Topic>(topic).list(&ListParams::default()).await;
-        Ok(ownership::deletion(topic, cluster, &neighbours.trying_to("list Topics")?.items))
-    }
-
-    async fn finalize(&self, topic: &Topic, cluster: &Referent) -> Result<Action> {
-        if !topic.finalizers().iter().any(|name| name == FINALIZER) {
-            return Ok(Action::await_change());
-        }
-        let name = topic.topic_name();
-        match self.deletion(topic, cluster).await? {
-            Deletion::LetGo => {}
-            Deletion::HandOver(heir) => {
-                let message =
-                    format!("Kept topic {name}, since Topic resource {heir} names it too.");
-                self.context.publish(topic, &Notice::normal("HandedOver", message)).await;
-            }
-            Deletion::Delete(id) => {
-                let deleted = match cluster.connect(&self.context) {
-                    Ok((_, admin)) => {
-                        admin.delete_topic(id).await.map_err(|error| Problem::from_kafka(&error))
-                    }
-                    Err(problem) => Err(problem),
-                };
-                if let Err(problem) = deleted {
-                    let blocked = Outcome::blocked(topic, ownership::deletion_blocked(&problem));
-                    return self.report(topic, blocked).await;
-                }
-                let message = format!("Deleted topic {name} (id {id}).");
-                self.context.publish(topic, &Notice::normal("Deleted", message)).await;
-            }
-        }
-        self.context.set_finalizer(topic, FINALIZER, false).await?;
-        Ok(Action::await_change())
-    }
-
-    async fn report(&self, topic: &Topic, outcome: Outcome) -> Result<Action> {
+    async fn report(&self, topic: &Topic, outcome: Outcome) -> Result<()> {
         for notice in &outcome.done {
             self.context.publish(topic, notice).await;
         }
         let (status, notice) = plan::status(topic, outcome.facts, &outcome.problems, now());
+        // The event for what was done says well enough that all is well.
+        let notice = notice.filter(|_| outcome.done.is_empty() || !outcome.problems.is_empty());
         if topic.status.as_ref() != Some(&status) {
             self.context.write_status(topic, &status).await?;
             for notice in outcome.news.iter().chain(&notice) {
                 self.context.publish(topic, notice).await;
             }
         }
-        let resync = self.context.options.resync();
-        Ok(Action::requeue(if outcome.problems.is_empty() { resync } else { RETRY.min(resync) }))
+        Ok(())
     }
 }

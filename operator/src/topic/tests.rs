@@ -1,17 +1,24 @@
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_client::{ConfigChange, NewTopic, PartitionDescription, TopicDescription};
-use klamm_crds::{KafkaCluster, KafkaClusterSpec, Topic, TopicStatus};
+use klamm_crds::{KafkaCluster, KafkaClusterSpec, PAUSED_ANNOTATION, Topic, TopicStatus};
 use klamm_wire::{
     LeaderEpoch, NodeId, TopicId, Uuid,
     messages::rebalance::{AlterRebalanceRequest, DescribeRebalanceResponse, action},
 };
+use kube::{ResourceExt, core::DeserializeGuard};
 use serde_json::{Value, json};
 
 use super::{
-    ownership::{Deletion, conflict, deletion, is_rival},
+    ownership::{Deletion, deletion, has_waited_enough, needs_finalizer},
     plan::{Live, Plan, Step, plan, status},
 };
-use crate::{cluster_ref::Referent, moves};
+use crate::{
+    cluster_ref::Referent,
+    directory::Standing,
+    moves,
+    report::Problem,
+    rivalry::{competes, conflict},
+};
 
 const ID: TopicId = TopicId(Uuid([7; 16]));
 
@@ -288,20 +295,20 @@ fn of_two_resources_for_one_topic_the_older_wins_and_the_other_says_so() {
         (named("z", 1, managing(spec())), named("a", 1, fresh(spec()))),
         (named("a", 1, fresh(spec())), named("t", 1, fresh(json!({})))),
     ] {
-        assert!(is_rival(&winner, &loser) && !is_rival(&winner, &winner));
+        assert!(competes(&winner, &loser) && !competes(&winner, &winner));
         assert_eq!(conflict(&winner, [&loser].into_iter()), None);
         let message = conflict(&loser, [&winner].into_iter()).unwrap().message;
-        assert!(message.contains(&format!("resource {} manages", winner.metadata.name.unwrap())));
+        assert!(message.contains(&format!("resource {} has", winner.metadata.name.unwrap())));
     }
 
     let mut elsewhere = named("b", 1, fresh(spec()));
     elsewhere.spec.cluster_ref.name = "other".into();
-    assert!(!is_rival(&named("a", 2, fresh(spec())), &elsewhere));
+    assert!(!competes(&named("a", 2, fresh(spec())), &elsewhere));
 }
 
 #[test]
 fn a_topic_is_deleted_only_by_its_id_and_only_when_asked() {
-    let there = Referent::Available(Box::new(cluster(3)));
+    let there = Referent::Found(Box::new(cluster(3)));
     let deleting = || json!({"deletionPolicy": "Delete"});
     assert_eq!(deletion(&managing(deleting()), &there, &[]), Deletion::Delete(ID));
     assert_eq!(deletion(&managing(json!({})), &there, &[]), Deletion::LetGo);
@@ -310,7 +317,7 @@ fn a_topic_is_deleted_only_by_its_id_and_only_when_asked() {
 
 #[test]
 fn renaming_a_resource_does_not_delete_its_topic() {
-    let there = Referent::Available(Box::new(cluster(3)));
+    let there = Referent::Found(Box::new(cluster(3)));
     let mut old = managing(json!({"deletionPolicy": "Delete"}));
     old.metadata.creation_timestamp = Some(Time(at(5)));
     for (topic_name, created, is_leaving, expected) in [
@@ -333,11 +340,68 @@ fn the_finalizer_waits_for_a_cluster_that_is_down_but_not_for_one_that_is_gone()
     let topic = managing(json!({"deletionPolicy": "Delete"}));
     let mut leaving = cluster(3);
     leaving.metadata.deletion_timestamp = Some(Time(at(1)));
-    for (cluster, expected) in [
-        (Some(cluster(3)), Deletion::Delete(ID)),
-        (Some(leaving), Deletion::LetGo),
-        (None, Deletion::LetGo),
-    ] {
-        assert_eq!(deletion(&topic, &Referent::new("main", cluster), &[]), expected);
+    for (cluster, expected) in
+        [(Some(cluster(3)), Deletion::Delete(ID)), (Some(leaving), CUT_OFF), (None, CUT_OFF)]
+    {
+        assert_eq!(deletion(&topic, &referent(&topic, cluster), &[]), expected);
     }
+}
+
+const CUT_OFF: Deletion = Deletion::Keep("its cluster is gone, or does not allow this namespace");
+
+fn referent(topic: &Topic, cluster: Option<KafkaCluster>) -> Referent {
+    Referent::new(topic, cluster.map(|cluster| DeserializeGuard(Ok(cluster))).as_ref())
+}
+
+#[test]
+fn a_namespace_that_is_not_allowed_neither_deletes_a_topic_nor_inherits_it() {
+    let in_namespace = |namespace: &str, mut topic: Topic| {
+        topic.metadata.namespace = Some(namespace.into());
+        topic.spec.cluster_ref.namespace = Some("kafka".into());
+        topic
+    };
+    let topic = in_namespace("shop", managing(json!({"deletionPolicy": "Delete"})));
+    let all = [topic.clone(), in_namespace("bank", fresh(json!({})))];
+    for (allowed, expected) in [
+        (&["bank"][..], CUT_OFF),
+        (&["shop"], Deletion::Delete(ID)),
+        (&["shop", "bank"], Deletion::HandOver("bank/payments".into())),
+    ] {
+        let mut cluster = cluster(3);
+        cluster.metadata.namespace = Some("kafka".into());
+        cluster.spec.allowed_namespaces = allowed.iter().map(ToString::to_string).collect();
+        assert_eq!(deletion(&topic, &referent(&topic, Some(cluster)), &all), expected);
+    }
+}
+
+#[test]
+fn deleting_a_paused_resource_keeps_its_topic_and_waits_for_nothing() {
+    let mut topic = managing(json!({"deletionPolicy": "Delete"}));
+    topic.annotations_mut().insert(PAUSED_ANNOTATION.into(), "true".into());
+    let unreadable = Referent::Unreadable(Problem::wait("ClusterNotAvailable", ""));
+    for referent in [referent(&topic, Some(cluster(3))), unreadable] {
+        assert_eq!(deletion(&topic, &referent, &[]), Deletion::Keep("this resource is paused"));
+    }
+}
+
+#[test]
+fn only_a_resource_with_a_topic_to_delete_has_a_finalizer() {
+    let (deleting, problem) = (|| json!({"deletionPolicy": "Delete"}), || Problem::wait("", ""));
+    for (topic, standing, expected) in [
+        (fresh(deleting()), Standing::Served(Box::new(cluster(3))), Some(true)),
+        (managing(json!({})), Standing::Served(Box::new(cluster(3))), Some(false)),
+        (managing(deleting()), Standing::Blocked(problem()), Some(true)),
+        (fresh(deleting()), Standing::Blocked(problem()), Some(false)),
+        (managing(deleting()), Standing::Excluded(problem()), Some(false)),
+        (managing(deleting()), Standing::Paused(problem()), None),
+    ] {
+        assert_eq!(needs_finalizer(&topic, &standing), expected, "{standing:?}");
+    }
+}
+
+#[test]
+fn a_blocked_deletion_outwaits_a_restart_before_it_gives_way_to_its_namespace() {
+    let mut topic = managing(json!({"deletionPolicy": "Delete"}));
+    topic.metadata.deletion_timestamp = Some(Time(at(100)));
+    assert_eq!([129, 130].map(|second| has_waited_enough(&topic, at(second))), [false, true]);
 }

@@ -50,6 +50,16 @@ spec:
           spec:
             description: The cluster that you want.
             properties:
+              allowedNamespaces:
+                description: Other namespaces whose Topic and ConsumerGroup resources may name this cluster. Whoever can create those there can manage any topic or group that has no older resource.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: set
               config:
                 description: Broker settings under Kafka's names, such as `log.retention.hours`. Numbers and booleans need no quotes. The settings listed here belong to the operator, and are refused.
                 maxProperties: 256

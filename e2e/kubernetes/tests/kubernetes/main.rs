@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod application_namespaces;
 mod broker_killed_under_load;
 mod cluster_recreated;
 mod examples_applied;
@@ -23,4 +24,9 @@ mod extended {
     mod scaled_in;
     mod watched_namespaces;
     mod zones_changed;
+}
+
+/// Run by `make bench-operator` alone.
+mod bench {
+    mod many_topics;
 }

@@ -1,0 +1,66 @@
+//! Which of several resources for one topic or group is served.
+
+use klamm_crds::ClusterRef;
+use kube::ResourceExt;
+
+use crate::{cluster_ref::ClusterKey, report::Problem, runner::Watched};
+
+pub const CONFLICT: &str = "Conflict";
+
+/// A resource that stands for something in a cluster.
+pub trait Claimant: Watched {
+    /// What it stands for: "topic" or "group".
+    const SUBJECT: &'static str;
+
+    fn cluster_ref(&self) -> &ClusterRef;
+
+    fn kafka_name(&self) -> &str;
+
+    /// Whether its status shows that it is the one that is served.
+    fn is_incumbent(&self) -> bool;
+
+    fn claim(&self) -> Claim {
+        Claim { cluster: ClusterKey::named_by(self), kafka_name: self.kafka_name().to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Claim {
+    pub cluster: ClusterKey,
+    pub kafka_name: String,
+}
+
+/// Whether `other` is a different resource with the same claim. Only one that its cluster admits
+/// is a rival, which is for the caller to see to.
+pub fn competes<K: Claimant>(object: &K, other: &K) -> bool {
+    let (own, others) = (object.meta(), other.meta());
+    object.claim() == other.claim()
+        && (&own.namespace, &own.name) != (&others.namespace, &others.name)
+}
+
+/// The lowest wins, so the older one. Timestamps have whole seconds, so a tie goes to the one that
+/// is served already, and then by name.
+pub fn rank<K: Claimant>(object: &K) -> impl Ord + use<K> {
+    (object.creation_timestamp(), !object.is_incumbent(), object.namespace(), object.name_any())
+}
+
+pub fn conflict<'a, K: Claimant>(
+    object: &K,
+    rivals: impl Iterator<Item = &'a K>,
+) -> Option<Problem> {
+    let winner = rivals.min_by_key(|rival| rank(*rival)).filter(|it| rank(*it) < rank(object))?;
+    let (kind, subject, name) = (K::kind(&()), K::SUBJECT, object.kafka_name());
+    let winner = name_for(object, winner);
+    Some(Problem::fault(
+        CONFLICT,
+        format!("The older {kind} resource {winner} has {subject} {name}"),
+    ))
+}
+
+/// How to name `other` in what is said of `object`.
+pub fn name_for<K: Claimant>(object: &K, other: &K) -> String {
+    match other.namespace().filter(|_| other.namespace() != object.namespace()) {
+        Some(namespace) => format!("{namespace}/{}", other.name_any()),
+        None => other.name_any(),
+    }
+}
