@@ -1,6 +1,6 @@
 //! What `klamm-load` prints, one JSON value a line.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,22 @@ pub struct Partition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Produced {
     pub acknowledged: u64,
+    /// From when a record was handed to the client until it was acknowledged.
+    pub longest_write: Duration,
+}
+
+/// Static members have shared out the partitions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settled {
+    pub generation: i32,
+}
+
+/// What a watch of the in-sync replicas has seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watched {
+    pub looks: u64,
+    /// The longest time between two looks.
+    pub longest_gap: Duration,
 }
 
 /// What a group has read and checked.

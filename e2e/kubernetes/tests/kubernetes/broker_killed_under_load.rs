@@ -117,7 +117,7 @@ async fn produce_while_killing(
     let mut producer = client.start_producing(TOPIC, 0..RECORDS, RECORDS_PER_SECOND, HOLD_AT)?;
     producer.until_acknowledged(KILL_AFTER).await?;
     killer.kill().await?;
-    assert_eq!(producer.finish().await?, RECORDS);
+    assert_eq!(producer.finish().await?.acknowledged, RECORDS);
     killer.confirm().await
 }
 

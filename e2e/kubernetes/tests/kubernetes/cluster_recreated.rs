@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use klamm_crds::KafkaCluster;
-use kube::ResourceExt;
 use serde_json::json;
 
 use crate::harness::{
@@ -24,11 +23,6 @@ async fn delete(namespace: &Namespace) -> Result<()> {
     namespace.until_brokers_are_gone().await
 }
 
-async fn claims(namespace: &Namespace) -> Result<Vec<Option<String>>> {
-    let claims = namespace.of_the_cluster::<PersistentVolumeClaim>().await?;
-    Ok(claims.iter().map(ResourceExt::uid).collect())
-}
-
 #[tokio::test]
 async fn a_cluster_of_the_same_name_finds_its_data() -> Result<()> {
     scenario("recreated", async |namespace| {
@@ -37,12 +31,12 @@ async fn a_cluster_of_the_same_name_finds_its_data() -> Result<()> {
         client.create_topic("notes", 3).await?;
         client.produce("notes", 0..3000).await?;
         client.consume("readers", "notes", 0..3000).await?;
-        let first_claims = claims(namespace).await?;
+        let first_claims = namespace.uids::<PersistentVolumeClaim>().await?;
         assert_eq!(first_claims.len(), 3);
 
         delete(namespace).await?;
         assert_eq!(create(namespace).await?, id);
-        assert_eq!(claims(namespace).await?, first_claims);
+        assert_eq!(namespace.uids::<PersistentVolumeClaim>().await?, first_claims);
         assert_eq!(client.describe().await?.id, id);
         assert_eq!(client.committed("readers", "notes").await?, [Some(1000); 3]);
         client.consume("newcomers", "notes", 0..3000).await?;
@@ -51,7 +45,7 @@ async fn a_cluster_of_the_same_name_finds_its_data() -> Result<()> {
         namespace.ready::<KafkaCluster>(CLUSTER).await?;
         delete(namespace).await?;
         eventually("the claims are gone", async || {
-            let left = claims(namespace).await?.len();
+            let left = namespace.uids::<PersistentVolumeClaim>().await?.len();
             ensure!(left == 0, "{left} are left");
             Ok(())
         })

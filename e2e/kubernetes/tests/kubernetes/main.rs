@@ -9,6 +9,7 @@ mod examples_applied;
 mod grown_under_load;
 mod nodes_without_zones;
 mod not_ready_then_healed;
+mod rolled_under_load;
 mod schema_refusals;
 mod single_broker;
 mod topic_lifecycle;
@@ -16,17 +17,27 @@ mod topic_lifecycle;
 /// Left out by `make e2e`, and run by `make e2e-full`.
 mod extended {
     mod crds_outlive_the_chart;
+    mod disks_grown;
     mod disks_lost;
+    mod disks_replaced;
     mod killed_in_mid_move;
     mod leader_election;
     mod node_lost;
+    mod nodes_drained;
+    mod operator_interrupted;
     mod operator_restarted;
+    mod pod_options;
+    mod roll_exposes;
+    mod roll_held_up;
+    mod rolled_by_zone;
     mod scaled_in;
+    mod upgraded;
     mod watched_namespaces;
     mod zones_changed;
 }
 
-/// Run by `make bench-operator` alone.
+/// Run by `make bench-operator` only. They print figures, and assert no times.
 mod bench {
     mod many_topics;
+    mod roll;
 }

@@ -75,9 +75,7 @@ async fn misspelt_settings_are_corrected() -> Result<()> {
 
         let config = json!({"log.retension.bytes": null, "log.retention.bytes": 1_000_000_000});
         namespace.edit::<KafkaCluster>(CLUSTER, json!({"config": config})).await?;
-        namespace.not_ready::<KafkaCluster>(CLUSTER, "RestartRequired").await?;
-        // A broker reads its file when it starts.
-        namespace.delete_broker_pods().await?;
+        namespace.ready::<KafkaCluster>(CLUSTER).await?;
         client.has_settings("typo", &[("retention.bytes", "1000000000")]).await
     })
     .await

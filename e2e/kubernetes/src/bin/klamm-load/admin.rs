@@ -58,6 +58,10 @@ pub fn topic_settings(bootstrap: &Bootstrap, topic: &str) -> Result<Settings> {
     settings(&connect(bootstrap)?, ResourceSpecifier::Topic(topic))
 }
 
+pub fn broker_settings(bootstrap: &Bootstrap, id: i32) -> Result<Settings> {
+    settings(&connect(bootstrap)?, ResourceSpecifier::Broker(id))
+}
+
 fn settings(admin: &Admin, resource: ResourceSpecifier<'_>) -> Result<Settings> {
     let mut results = block_on(admin.describe_configs([&resource], &options()))?;
     let entries = results.pop().context("an empty answer")??.entries;

@@ -1,7 +1,8 @@
 //! What every command needs of librdkafka.
 
 use std::{
-    thread,
+    io,
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
@@ -16,6 +17,9 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest that a command goes on without getting anywhere.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// A dead node closes no connection, and librdkafka's defaults would wait up to a minute for it.
+pub const SOCKET_TIMEOUT_MS: &str = "5000";
+
 /// The address of a cluster.
 pub struct Bootstrap(pub String);
 
@@ -27,6 +31,7 @@ impl Bootstrap {
             .set("client.id", "klamm-load")
             // A test must notice a topic that has gone.
             .set("allow.auto.create.topics", "false")
+            .set("socket.connection.setup.timeout.ms", SOCKET_TIMEOUT_MS)
             .set_log_level(RDKafkaLogLevel::Warning);
         config
     }
@@ -36,13 +41,20 @@ impl Bootstrap {
 pub struct Verbose;
 
 impl ClientContext for Verbose {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        eprintln!("{facility}: {message}");
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        if level as i32 <= RDKafkaLogLevel::Warning as i32 {
+            eprintln!("{facility}: {message}");
+        }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
         eprintln!("{error}: {reason}");
     }
+}
+
+/// A thread that finishes once standard input has ended.
+pub fn until_stdin_ends() -> JoinHandle<io::Result<u64>> {
+    thread::spawn(|| io::copy(&mut io::stdin(), &mut io::sink()))
 }
 
 /// Repeats a read that may fail while leaders move or a coordinator loads.

@@ -4,7 +4,11 @@
 mod admin;
 mod client;
 mod consume;
+mod member;
 mod produce;
+#[cfg(test)]
+mod tests;
+mod watch;
 
 use std::ops::Range;
 
@@ -12,7 +16,10 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use serde::Serialize;
 
-use crate::client::Bootstrap;
+use crate::{
+    client::{Bootstrap, until_stdin_ends},
+    consume::Group,
+};
 
 /// Writes and verifies numbered records, and inspects a cluster. Prints JSON.
 #[derive(Parser)]
@@ -31,6 +38,8 @@ enum Command {
     TryWrite { topic: String, partition: i32 },
     /// Read numbered records as a group. Fails unless each comes exactly once, in order.
     Consume(consume::Options),
+    /// Until standard input ends, fail if a partition has too few replicas in sync.
+    Watch(watch::Options),
     /// Print the brokers and the topics.
     Describe,
     /// Print a group's committed offset for each partition of a topic.
@@ -39,6 +48,8 @@ enum Command {
     CreateTopic { topic: String, partitions: i32 },
     /// Print the settings that are in force for a topic.
     Settings { topic: String },
+    /// Print the settings that are in force for a broker.
+    BrokerSettings { id: i32 },
     /// Replace all of a topic's own settings with the given NAME=VALUE pairs.
     ReplaceSettings { topic: String, settings: Vec<String> },
 }
@@ -75,7 +86,11 @@ fn main() -> Result<()> {
         Command::TryWrite { topic, partition } => {
             print(&produce::try_once(&bootstrap, &topic, partition)?)
         }
-        Command::Consume(options) => print(&consume::run(&bootstrap, &options)?),
+        Command::Consume(options) => print(&Group::join(&bootstrap, &options)?.read()?),
+        Command::Watch(options) => {
+            let input = until_stdin_ends();
+            watch::run(&bootstrap, &options, || input.is_finished())
+        }
         Command::Describe => print(&admin::describe(&bootstrap)?),
         Command::Committed { group, topic } => {
             print(&consume::committed(&bootstrap, &group, &topic)?)
@@ -84,44 +99,9 @@ fn main() -> Result<()> {
             print(&admin::create_topic(&bootstrap, &topic, partitions)?)
         }
         Command::Settings { topic } => print(&admin::topic_settings(&bootstrap, &topic)?),
+        Command::BrokerSettings { id } => print(&admin::broker_settings(&bootstrap, id)?),
         Command::ReplaceSettings { topic, settings } => {
             print(&admin::replace_settings(&bootstrap, &topic, &settings)?)
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rdkafka::mocking::MockCluster;
-
-    use super::*;
-
-    fn command(line: &str) -> Command {
-        Cli::parse_from(format!("klamm-load --bootstrap-server unused {line}").split(' ')).command
-    }
-
-    #[test]
-    fn what_is_produced_verifies_and_a_repeat_does_not() {
-        let mock = MockCluster::new(3).unwrap();
-        mock.create_topic("t", 3, 3).unwrap();
-        let bootstrap = Bootstrap(mock.bootstrap_servers());
-        let Command::Produce(hundred) = command("produce --topic t --first 0 --end 100") else {
-            panic!("not a produce command");
-        };
-        let consume = |line: &str| match command(line) {
-            Command::Consume(options) => consume::run(&bootstrap, &options),
-            _ => panic!("not a consume command"),
-        };
-
-        produce::run(&bootstrap, &hundred).unwrap();
-        let consumed = consume("consume --topic t --first 0 --end 100 --group a").unwrap();
-        assert_eq!(consumed.records_by_partition, [34, 33, 33]);
-        assert_eq!(consumed.end_offsets, [34, 33, 33]);
-        let committed = consume::committed(&bootstrap, "a", "t").unwrap();
-        assert_eq!(committed, [Some(34), Some(33), Some(33)]);
-
-        produce::run(&bootstrap, &hundred).unwrap();
-        let error = consume("consume --topic t --first 0 --end 200 --group b").unwrap_err();
-        assert!(error.to_string().contains("was due"), "{error}");
     }
 }

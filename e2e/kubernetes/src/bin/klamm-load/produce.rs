@@ -23,11 +23,16 @@ use rdkafka::{
 
 use crate::{
     Records,
-    client::{Bootstrap, PATIENCE, REQUEST_TIMEOUT, Verbose, partition_count},
+    client::{
+        Bootstrap, PATIENCE, REQUEST_TIMEOUT, SOCKET_TIMEOUT_MS, Verbose, partition_count,
+        until_stdin_ends,
+    },
     print,
 };
 
-const RECORDS_PER_REPORT: u64 = 1000;
+/// How librdkafka's debug log words the two `NOT_ENOUGH_REPLICAS` errors. It retries them, and
+/// tells of that nowhere else.
+const TOO_FEW_IN_SYNC: &str = "in-sync replicas";
 
 #[derive(Args)]
 pub struct Options {
@@ -42,12 +47,16 @@ pub struct Options {
     /// Stop early, once standard input has ended.
     #[arg(long, conflicts_with = "hold_at")]
     while_stdin: bool,
+    /// Fail if a broker ever answers that too few replicas are in sync, even if a retry succeeds.
+    #[arg(long)]
+    strict: bool,
 }
 
 #[derive(Default)]
 struct Deliveries {
     acknowledged: AtomicU64,
-    first_failure: OnceLock<KafkaError>,
+    longest_micros: AtomicU64,
+    first_failure: OnceLock<String>,
 }
 
 impl Deliveries {
@@ -55,12 +64,18 @@ impl Deliveries {
         if let Some(error) = self.first_failure.get() {
             bail!("a write failed: {error}");
         }
-        Ok(Produced { acknowledged: self.acknowledged.load(Ordering::SeqCst) })
+        Ok(Produced {
+            acknowledged: self.acknowledged.load(Ordering::SeqCst),
+            longest_write: Duration::from_micros(self.longest_micros.load(Ordering::SeqCst)),
+        })
     }
 }
 
 impl ClientContext for Deliveries {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        if facility == "MSGSET" && message.contains(TOO_FEW_IN_SYNC) {
+            _ = self.first_failure.set(message.to_owned());
+        }
         Verbose.log(level, facility, message);
     }
 
@@ -70,14 +85,26 @@ impl ClientContext for Deliveries {
 }
 
 impl ProducerContext for Deliveries {
-    type DeliveryOpaque = ();
+    type DeliveryOpaque = Box<Instant>;
 
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+    fn delivery(&self, result: &DeliveryResult<'_>, sent: Box<Instant>) {
+        let micros = u64::try_from(sent.elapsed().as_micros()).unwrap_or(u64::MAX);
+        self.longest_micros.fetch_max(micros, Ordering::SeqCst);
         match result {
             Ok(_) => _ = self.acknowledged.fetch_add(1, Ordering::SeqCst),
-            Err((error, _)) => _ = self.first_failure.set(error.clone()),
+            Err((error, _)) => _ = self.first_failure.set(error.to_string()),
         }
     }
+}
+
+fn send(
+    producer: &ThreadedProducer<Deliveries>,
+    topic: &str,
+    partition: i32,
+    value: &str,
+) -> Result<()> {
+    let record = BaseRecord::<(), _, _>::with_opaque_to(topic, Box::new(Instant::now()));
+    Ok(producer.send(record.partition(partition).payload(value)).map_err(|(error, _)| error)?)
 }
 
 pub fn try_once(bootstrap: &Bootstrap, topic: &str, partition: i32) -> Result<Option<String>> {
@@ -87,38 +114,39 @@ pub fn try_once(bootstrap: &Bootstrap, topic: &str, partition: i32) -> Result<Op
         .set("retries", "0")
         .set("delivery.timeout.ms", REQUEST_TIMEOUT.as_millis().to_string())
         .create_with_context(Deliveries::default())?;
-    let record = BaseRecord::<(), _>::to(topic).partition(partition).payload("probe");
-    producer.send(record).map_err(|(error, _)| error)?;
+    send(&producer, topic, partition, "probe")?;
     producer.flush(PATIENCE)?;
-    Ok(producer.context().first_failure.get().map(KafkaError::to_string))
+    Ok(producer.context().first_failure.get().cloned())
 }
 
 /// Prints its progress as it goes, and once more at the end.
 pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<()> {
     let Records { topic, first, end } = &options.records;
     let count = end.saturating_sub(*first);
-    let producer: ThreadedProducer<Deliveries> = bootstrap
-        .config()
+    let mut config = bootstrap.config();
+    if options.strict {
+        config.set("debug", "msg").set_log_level(RDKafkaLogLevel::Debug);
+    }
+    let producer: ThreadedProducer<Deliveries> = config
         .set("acks", "all")
         .set("enable.idempotence", "true")
         .set("delivery.timeout.ms", PATIENCE.as_millis().to_string())
-        // A dead node closes no connection, and the default would wait a minute for it.
-        .set("socket.timeout.ms", "5000")
+        .set("socket.timeout.ms", SOCKET_TIMEOUT_MS)
         // Room for all of them, so that an outage never blocks the sending.
         .set("queue.buffering.max.messages", count.max(1).to_string())
         .create_with_context(Deliveries::default())?;
     let partitions = u64::try_from(partition_count(producer.client(), topic)?)?;
     let interval = options.rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.get());
+    let records_per_report = options.rate.map_or(10_000, |rate| u64::from(rate.get()));
 
-    let input =
-        options.while_stdin.then(|| thread::spawn(|| io::copy(&mut io::stdin(), &mut io::sink())));
+    let input = options.while_stdin.then(until_stdin_ends);
     let (mut due, mut sent) = (Instant::now(), 0);
     for number in options.records.numbers() {
         if input.as_ref().is_some_and(JoinHandle::is_finished) {
             break;
         }
         sent += 1;
-        if number % RECORDS_PER_REPORT == 0 {
+        if (number - first) % records_per_report == 0 {
             print(&producer.context().check()?)?;
         }
         if options.hold_at == Some(number) {
@@ -129,10 +157,8 @@ pub fn run(bootstrap: &Bootstrap, options: &Options) -> Result<()> {
         }
         thread::sleep(due.saturating_duration_since(Instant::now()));
         due += interval;
-        let value = ledger::value_of(number);
         let partition = i32::try_from(ledger::partition_of(number, partitions))?;
-        let record = BaseRecord::<(), _>::to(topic).partition(partition).payload(&value);
-        producer.send(record).map_err(|(error, _)| error)?;
+        send(&producer, topic, partition, &ledger::value_of(number))?;
     }
 
     producer.flush(PATIENCE)?;

@@ -2,10 +2,9 @@
 //!
 //! A throttle far below the rate of writes holds each move open, however slow the machine is.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use klamm_crds::{KafkaCluster, RebalanceState, Topic};
-use kube::Api;
 use serde_json::json;
 
 use crate::harness::{
@@ -19,9 +18,7 @@ const BACKLOG: u64 = 120_000;
 
 async fn kill_both(namespace: &Namespace, broker: usize) -> Result<()> {
     placement::moves(namespace, RebalanceState::Running).await?;
-    let operator = chart::operator_pods().await?.pop().context("no operator runs")?;
-    let operator =
-        Api::<Pod>::namespaced(namespace.client.clone(), chart::NAMESPACE).get(&operator).await?;
+    let operator = chart::operator_pod(&namespace.client).await?;
     let broker = namespace.of_the_cluster::<Pod>().await?.swap_remove(broker);
     let killers = [
         Killer::stand_by(namespace, &operator).await?,

@@ -44,7 +44,7 @@ async fn writes_go_on_without_one_zone_and_are_refused_without_two() -> Result<(
                 client.start_producing(TOPIC, written..end, RECORDS_PER_SECOND, hold_at)?;
             producer.until_acknowledged(RECORDS_PER_FAULT / 10).await?;
             faults.inflict(&victim.node, fault).await?;
-            assert_eq!(producer.finish().await?, RECORDS_PER_FAULT);
+            assert_eq!(producer.finish().await?.acknowledged, RECORDS_PER_FAULT);
             client.consume("readers", TOPIC, written..end).await?;
             faults.heal().await?;
             written = end;

@@ -1,22 +1,20 @@
 //! A new operator, even with another default image, changes nothing that runs.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
     policy::v1::PodDisruptionBudget,
 };
-use klamm_crds::{KafkaCluster, KafkaClusterStatus};
-use kube::{
-    ResourceExt,
-    api::{Patch, PatchParams},
-};
+use klamm_crds::KafkaCluster;
+use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Namespace, Object, chart, chart_scenario, eventually,
+    Namespace, Object, budget, chart, chart_scenario,
     manifest::{self, CLUSTER},
+    status,
 };
 
 /// The cluster's objects of one kind, without what Kubernetes itself keeps changing.
@@ -45,31 +43,19 @@ async fn everything(namespace: &Namespace) -> Result<Vec<Value>> {
     Ok(kinds.concat())
 }
 
-/// Returns once an operator has made a whole pass: it mends a falsified status at the end of one.
-async fn status_after_a_pass(namespace: &Namespace) -> Result<KafkaClusterStatus> {
-    let clusters = namespace.api::<KafkaCluster>();
-    let false_status = Patch::Merge(json!({"status": {"readyReplicas": 0}}));
-    clusters.patch_status(CLUSTER, &PatchParams::default(), &false_status).await?;
-    eventually("the operator has made a pass", async || {
-        let status = clusters.get(CLUSTER).await?.status.context("no status")?;
-        ensure!(status.ready_replicas == Some(3), "{status:?}");
-        Ok(status)
-    })
-    .await
-}
-
 #[tokio::test]
 async fn nothing_is_rewritten_or_restarted() -> Result<()> {
     chart_scenario("operator-restarted", async |namespace| {
         chart::install(&[]).await?;
         namespace.apply(manifest::cluster(json!({"replicas": 3}))).await?;
         namespace.ready::<KafkaCluster>(CLUSTER).await?;
-        let status = status_after_a_pass(namespace).await?;
+        budget::until_open(namespace).await?;
+        let status = status::after_a_pass(namespace).await?;
         let before = everything(namespace).await?;
 
         chart::uninstall().await?;
         chart::install(&["brokerImage.tag=newer"]).await?;
-        assert_eq!(status_after_a_pass(namespace).await?, status);
+        assert_eq!(status::after_a_pass(namespace).await?, status);
         let after = everything(namespace).await?;
         assert_eq!(after.len(), before.len());
         for (after, before) in after.iter().zip(&before) {

@@ -3,21 +3,15 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use klamm_crds::{KafkaCluster, RebalanceState, Topic};
-use kube::ResourceExt;
 use serde_json::json;
 
 use crate::harness::{
-    KafkaClient, Load, Namespace,
+    KafkaClient, Load,
     manifest::{self, CLUSTER},
     node_fault_scenario, placement,
 };
 
 const TOPIC: &str = "numbers";
-
-async fn claims(namespace: &Namespace) -> Result<Vec<Option<String>>> {
-    let claims = namespace.of_the_cluster::<PersistentVolumeClaim>().await?;
-    Ok(claims.iter().map(ResourceExt::uid).collect())
-}
 
 #[tokio::test]
 async fn a_drain_is_reverted_and_a_retained_disk_returns() -> Result<()> {
@@ -28,7 +22,10 @@ async fn a_drain_is_reverted_and_a_retained_disk_returns() -> Result<()> {
         namespace.apply(manifest::topic(TOPIC, json!({"partitions": 12}))).await?;
         namespace.ready::<Topic>(TOPIC).await?;
         let load = Load::start(&client, TOPIC, 120_000).await?;
-        let (first, disks) = (placement::processes(namespace).await?, claims(namespace).await?);
+        let (first, disks) = (
+            placement::processes(namespace).await?,
+            namespace.uids::<PersistentVolumeClaim>().await?,
+        );
 
         let before = client.describe().await?.topics;
         let planned = json!({"replicas": 3, "rebalance": {"auto": false, "throttle": "4Ki"}});
@@ -51,7 +48,7 @@ async fn a_drain_is_reverted_and_a_retained_disk_returns() -> Result<()> {
         placement::spread(namespace, &client, 3, 3).await?;
         namespace.scale(6).await?;
         placement::spread(namespace, &client, 6, 3).await?;
-        assert_eq!(claims(namespace).await?, disks);
+        assert_eq!(namespace.uids::<PersistentVolumeClaim>().await?, disks);
         load.finish().await
     })
     .await

@@ -1,6 +1,8 @@
 //! The Helm release that the scenarios share.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Api, Client};
 use serde_json::json;
 
 use super::{
@@ -61,4 +63,10 @@ pub async fn operator_pods() -> Result<Vec<String>> {
     let names = kubectl(&["get", "pods", "--namespace", NAMESPACE, "--selector", SELECTOR])
         .args(&["-o", "jsonpath={.items[*].metadata.name}"]);
     Ok(names.run().await?.split_whitespace().map(str::to_owned).collect())
+}
+
+/// The pod of the only operator.
+pub async fn operator_pod(client: &Client) -> Result<Pod> {
+    let name = operator_pods().await?.pop().context("no operator runs")?;
+    Ok(Api::namespaced(client.clone(), NAMESPACE).get(&name).await?)
 }

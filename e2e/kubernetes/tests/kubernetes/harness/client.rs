@@ -2,15 +2,11 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use klamm_e2e::report::{Cluster, Consumed, Partition, Produced, Settings};
 use serde::de::DeserializeOwned;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader, Lines},
-    process::{Child, ChildStdout},
-};
 
-use super::{Namespace, command::Command, eventually, manifest};
+use super::{Namespace, command::Command, eventually, manifest, running::RunningProducer};
 
 const POD: &str = "client";
 
@@ -41,7 +37,7 @@ impl<'a> KafkaClient<'a> {
         last_report(self.command(&["try-write", topic, &partition.to_string()])).await
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub(super) fn command(&self, arguments: &[&str]) -> Command {
         let program = ["klamm-load", "--bootstrap-server", &self.bootstrap];
         self.namespace.kubectl(&["exec", "--stdin", POD, "--"]).args(&program).args(arguments)
     }
@@ -92,6 +88,17 @@ impl<'a> KafkaClient<'a> {
         .await
     }
 
+    /// The values that the brokers have for a setting, in the order of their ids.
+    pub async fn broker_settings(&self, name: &str) -> Result<Vec<String>> {
+        let mut values = Vec::new();
+        for id in self.describe().await?.brokers.keys() {
+            let command = self.command(&["broker-settings", &id.to_string()]);
+            let value = last_report::<Settings>(command).await?.remove(name);
+            values.push(value.with_context(|| format!("broker {id} has no {name}"))?);
+        }
+        Ok(values)
+    }
+
     /// Replaces all of a topic's own settings with `NAME=VALUE` pairs.
     pub async fn replace_settings(&self, topic: &str, settings: &[&str]) -> Result<()> {
         last_report(self.command(&["replace-settings", topic]).args(settings)).await
@@ -118,7 +125,7 @@ impl<'a> KafkaClient<'a> {
         hold_at: u64,
     ) -> Result<RunningProducer> {
         let pace = ["--rate", &per_second.to_string(), "--hold-at", &hold_at.to_string()];
-        RunningProducer::new(self.records_command("produce", topic, &numbers).args(&pace).spawn()?)
+        RunningProducer::start(self.records_command("produce", topic, &numbers).args(&pace))
     }
 
     /// Reads as a group, from its committed offsets, and commits. Fails unless exactly the given
@@ -137,52 +144,4 @@ impl<'a> KafkaClient<'a> {
 async fn last_report<T: DeserializeOwned>(command: Command) -> Result<T> {
     let output = command.run().await?;
     Ok(serde_json::from_str(output.lines().last().context("klamm-load printed nothing")?)?)
-}
-
-pub struct RunningProducer {
-    child: Child,
-    reports: Lines<BufReader<ChildStdout>>,
-    acknowledged: u64,
-}
-
-pub(super) fn relay_complaints(who: &'static str, child: &mut Child) -> Result<()> {
-    let mut complaints = BufReader::new(child.stderr.take().context("no standard error")?).lines();
-    tokio::spawn(async move {
-        while let Ok(Some(line)) = complaints.next_line().await {
-            println!("{who}: {line}");
-        }
-    });
-    Ok(())
-}
-
-impl RunningProducer {
-    pub(super) fn new(mut child: Child) -> Result<Self> {
-        let reports = BufReader::new(child.stdout.take().context("no standard output")?).lines();
-        relay_complaints("producer", &mut child)?;
-        Ok(Self { child, reports, acknowledged: 0 })
-    }
-
-    pub async fn until_acknowledged(&mut self, records: u64) -> Result<()> {
-        while self.acknowledged < records {
-            if !self.read_report().await? {
-                bail!("the producer ended with {} records acknowledged", self.acknowledged);
-            }
-        }
-        Ok(())
-    }
-
-    /// Releases the records that were held back, and returns how many were acknowledged in all.
-    pub async fn finish(mut self) -> Result<u64> {
-        drop(self.child.stdin.take());
-        while self.read_report().await? {}
-        let status = self.child.wait().await?;
-        ensure!(status.success(), "the producer failed after {} records", self.acknowledged);
-        Ok(self.acknowledged)
-    }
-
-    async fn read_report(&mut self) -> Result<bool> {
-        let Some(line) = self.reports.next_line().await? else { return Ok(false) };
-        self.acknowledged = serde_json::from_str::<Produced>(&line)?.acknowledged;
-        Ok(true)
-    }
 }

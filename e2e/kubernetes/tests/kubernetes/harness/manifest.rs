@@ -7,6 +7,15 @@ use super::image;
 /// The name of a scenario's `KafkaCluster`, as in the examples.
 pub const CLUSTER: &str = "main";
 
+/// Marks the pods of the client image.
+pub const CLIENT_LABEL: &str = "klamm.dev/e2e-client";
+
+/// The broker image under test, with a suffix to its tag. With `-next` it acts as a later release.
+pub fn broker_image(suffix: &str) -> String {
+    let (repository, tag) = image("broker");
+    format!("{repository}:{tag}{suffix}")
+}
+
 fn resource(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "klamm.dev/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
@@ -30,7 +39,7 @@ pub fn idle_pod(name: &str) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": name},
+        "metadata": {"name": name, "labels": {CLIENT_LABEL: "true"}},
         "spec": {
             "automountServiceAccountToken": false,
             "terminationGracePeriodSeconds": 0,

@@ -1,5 +1,6 @@
 //! Runs a scenario in a namespace of its own, and explains it when it fails.
 
+pub mod budget;
 pub mod chart;
 mod client;
 pub mod command;
@@ -9,7 +10,10 @@ pub mod manifest;
 mod namespace;
 mod node_faults;
 pub mod placement;
+mod restarts;
+mod running;
 mod sigkill;
+pub mod status;
 mod wait;
 
 use std::{
@@ -29,9 +33,10 @@ use tokio::{
 
 pub use self::{
     client::KafkaClient,
-    load::Load,
+    load::{Load, WatchedLoad},
     namespace::{Namespace, Object},
     node_faults::{Fault, NodeFaults},
+    restarts::Restarts,
     sigkill::Killer,
     wait::eventually,
 };

@@ -110,6 +110,25 @@ impl Namespace {
         Ok(())
     }
 
+    /// Sets an annotation, or with `None` removes it.
+    pub async fn annotate<K: Object>(
+        &self,
+        name: &str,
+        key: &str,
+        value: Option<&str>,
+    ) -> Result<()> {
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+        self.api::<K>().patch(name, &PatchParams::default(), &patch).await?;
+        Ok(())
+    }
+
+    /// Applies a StorageClass or a PriorityClass that is named after the namespace, and goes with it.
+    pub async fn apply_class(&self, mut manifest: Value) -> Result<()> {
+        manifest["metadata"] =
+            json!({"name": self.name, "labels": {SCENARIO_LABEL: self.scenario}});
+        self.apply(manifest).await
+    }
+
     pub async fn scale(&self, brokers: u32) -> Result<()> {
         let replicas = format!("--replicas={brokers}");
         self.kubectl(&["scale", "kafkacluster", CLUSTER, &replicas]).run().await.map(drop)
@@ -172,6 +191,22 @@ impl Namespace {
         Ok(objects)
     }
 
+    /// The UIDs of those objects.
+    pub async fn uids<K: Object>(&self) -> Result<Vec<Option<String>>> {
+        Ok(self.of_the_cluster::<K>().await?.iter().map(ResourceExt::uid).collect())
+    }
+
+    /// The names of the brokers' pods, in order.
+    pub async fn brokers(&self) -> Result<Vec<String>> {
+        Ok(self.of_the_cluster::<Pod>().await?.iter().map(ResourceExt::name_any).collect())
+    }
+
+    /// Runs a client command of `klamm` in a broker's pod.
+    pub async fn klamm(&self, pod: &str, arguments: &[&str]) -> Result<String> {
+        let server = format!("--bootstrap-server={CLUSTER}-bootstrap:9092");
+        self.kubectl(&["exec", pod, "--", "klamm"]).args(arguments).args(&[&server]).run().await
+    }
+
     pub async fn until_brokers_are_gone(&self) -> Result<()> {
         eventually("the brokers are gone", async || {
             let left = self.of_the_cluster::<Pod>().await?.len();
@@ -206,13 +241,17 @@ impl Namespace {
     pub async fn pod_ready(&self, name: &str) -> Result<Pod> {
         eventually(&format!("the pod {name} is ready"), async || {
             let pod = self.api::<Pod>().get(name).await?;
-            let mut conditions = pod.status.iter().flat_map(|all| all.conditions.iter().flatten());
-            let ready = conditions.any(|each| each.type_ == "Ready" && each.status == "True");
-            ensure!(ready && pod.metadata.deletion_timestamp.is_none(), "{:?}", pod.status);
+            ensure!(is_ready(&pod), "{:?}", pod.status);
             Ok(pod)
         })
         .await
     }
+}
+
+pub(super) fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|all| all.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none()
+        && conditions.any(|each| each.type_ == "Ready" && each.status == "True")
 }
 
 fn cluster_selector() -> ListParams {
@@ -231,5 +270,9 @@ pub(super) async fn delete_all() -> Result<()> {
 }
 
 async fn delete_selected(selector: &str) -> Result<()> {
-    kubectl(&["delete", "namespaces", "--selector", selector, "--timeout=4m"]).run().await.map(drop)
+    // Volumes need their class until they are gone.
+    for kinds in ["namespaces", "storageclasses,priorityclasses"] {
+        kubectl(&["delete", kinds, "--selector", selector, "--timeout=4m"]).run().await?;
+    }
+    Ok(())
 }

@@ -12,6 +12,8 @@ pub enum Fault {
     Killed,
     /// The processes run on, with no network. Only on the local cluster.
     CutOff,
+    /// The node takes no new pods, as from the start of a drain.
+    Cordoned,
     /// The node loses the label that puts it in `zone`.
     Unlabelled { zone: String },
 }
@@ -27,6 +29,7 @@ impl NodeFaults {
         let (inflict, undo) = match fault {
             Fault::Killed => (act("stop-node"), act("start-node")),
             Fault::CutOff => (act("cut-node"), act("heal-node")),
+            Fault::Cordoned => (kubectl(&["cordon", node]), kubectl(&["uncordon", node])),
             Fault::Unlabelled { zone } => (
                 label(format!("{DEFAULT_TOPOLOGY_KEY}-")),
                 label(format!("{DEFAULT_TOPOLOGY_KEY}={zone}")),
