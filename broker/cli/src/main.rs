@@ -38,7 +38,7 @@ enum Command {
     Groups(groups::Args),
     /// Show and change the settings of topics, brokers and groups
     Configs(configs::Args),
-    /// Show the brokers, the controller and the metadata quorum
+    /// Show the brokers and the metadata quorum, take permits to restart, and finalize upgrades
     Cluster(cluster::Args),
     /// Move partitions: balance the cluster, drain brokers, change replication factors
     Reassign(reassign::Args),

@@ -5,6 +5,8 @@
 
 pub mod balance;
 mod controller;
+pub mod features;
+pub mod gate;
 mod image;
 pub mod messages;
 pub mod placement;
@@ -16,11 +18,10 @@ pub mod topic_name;
 pub mod view;
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 pub use controller::{
-    Context, Controller, ControllerRequest, ControllerSettings, Decision, Plan, Preview, Sizes,
-    Survey, limits,
+    Census, Context, Controller, ControllerRequest, ControllerSettings, Decision, Plan, Preview,
+    Sizes, Survey, limits,
 };
 pub use image::{Broker, Image, Partition, Topic};
 pub use record::{Endpoint, FormatError, Reassignment, Rebalance, Record};
@@ -28,6 +29,3 @@ pub use topic_name::OFFSETS_TOPIC;
 
 /// Settings by name, at one level: a topic, a broker, the cluster or a file.
 pub type Overrides = BTreeMap<String, String>;
-
-/// The feature levels that this release can run. A new cluster starts at the highest.
-pub const FEATURE_LEVELS: RangeInclusive<i16> = 1..=1;

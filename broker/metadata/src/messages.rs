@@ -4,7 +4,8 @@ use klamm_wire::{
     ApiKey, BrokerEpoch, DirectoryId, ErrorCode, LeaderEpoch, NodeId, PartitionId, ProducerId, Uuid,
 };
 
-use crate::{Endpoint, FEATURE_LEVELS};
+use crate::Endpoint;
+use crate::features::supported_levels;
 
 klamm_wire::messages! {
     /// Sent at start, and again whenever a request is answered with `STALE_BROKER_EPOCH`.
@@ -19,8 +20,8 @@ klamm_wire::messages! {
         endpoints: Vec<Endpoint>,
         /// The epoch under which the last run synced every log and stopped, or `NONE`.
         clean_shutdown_epoch: BrokerEpoch = BrokerEpoch::NONE,
-        min_feature_level: i16 = *FEATURE_LEVELS.start(),
-        max_feature_level: i16 = *FEATURE_LEVELS.end(),
+        min_feature_level: i16 = *supported_levels().start(),
+        max_feature_level: i16 = *supported_levels().end(),
     }
 
     pub struct RegisterBrokerResponse [0..=0, flexible 0..] {

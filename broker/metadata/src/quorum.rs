@@ -18,6 +18,16 @@ pub struct Member {
     pub is_voter: bool,
     pub caught_up: bool,
     pub reachable: bool,
+    /// It may be stopped at any moment.
+    pub has_permit: bool,
+}
+
+/// The whole quorum, as the Raft leader sees it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Seats {
+    pub members: Vec<Member>,
+    /// A change of voters has begun and is not committed, so that two majorities are needed.
+    pub is_changing: bool,
 }
 
 impl Member {
@@ -25,15 +35,20 @@ impl Member {
         (self.node, self.directory)
     }
 
+    fn stays_up(&self) -> bool {
+        self.reachable && !self.has_permit
+    }
+
     fn is_ready_learner(&self) -> bool {
-        !self.is_voter && self.caught_up && self.reachable
+        !self.is_voter && self.caught_up && self.stays_up()
     }
 }
 
 /// The voters after the next step toward `wanted_size` voters spread over racks, if one is due.
 ///
-/// A step adds or removes one voter, never removes `leader`, and leaves a reachable majority. A
-/// voter that is merely unreachable keeps its seat: it is most likely restarting.
+/// A step adds or removes one voter, never removes `leader`, and leaves a majority that is
+/// reachable and holds no permit. A voter that is merely unreachable keeps its seat: it is most
+/// likely restarting.
 pub fn next_change(
     members: &[Member],
     wanted_size: usize,
@@ -44,8 +59,8 @@ pub fn next_change(
         Step::Add(learner) => voters.push(learner),
         Step::Remove(voter) => voters.retain(|other| other.id() != voter.id()),
     }
-    let reachable = voters.iter().filter(|voter| voter.reachable).count();
-    (reachable * 2 > voters.len()).then(|| voters.iter().map(|voter| voter.id()).collect())
+    let staying = voters.iter().filter(|voter| voter.stays_up()).count();
+    (staying * 2 > voters.len()).then(|| voters.iter().map(|voter| voter.id()).collect())
 }
 
 enum Step<'a> {
@@ -86,7 +101,7 @@ fn next_step<'a>(
         return worst.filter(|_| may_go).map(Step::Remove);
     };
     // To swap a voter, add its successor. The next step finds one voter too many.
-    let spreads_racks = voters.iter().all(|voter| voter.reachable)
+    let spreads_racks = voters.iter().all(|voter| voter.stays_up())
         && worst.is_some_and(|worst| in_rack(best) + 1 < in_rack(worst));
     (voters.len() < wanted_size || worst_lost_its_role || spreads_racks).then_some(Step::Add(best))
 }

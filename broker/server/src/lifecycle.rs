@@ -15,7 +15,6 @@ use tracing::{info, warn};
 use crate::broker::Broker;
 use crate::controller::{ControllerClient, ControllerError};
 use crate::error::Error;
-use crate::replicas::lags;
 
 const REGISTRATION_RETRY: Duration = Duration::from_millis(250);
 const REJOIN_EVERY: Duration = Duration::from_secs(2);
@@ -111,8 +110,7 @@ pub(crate) async fn watch_readiness(broker: Arc<Broker>) {
     let _ = images.wait_for(is_unfenced).await;
     lifecycle.standing.send_modify(|standing| standing.is_serving = true);
     let me = lifecycle.node;
-    let is_in_sync = |image: &Arc<Image>| !image.partitions().any(|(_, it)| lags(it, me));
-    let _ = images.wait_for(|image| is_unfenced(image) && is_in_sync(image)).await;
+    let _ = images.wait_for(|image| is_unfenced(image) && !image.lags(me)).await;
     lifecycle.standing.send_modify(|standing| standing.is_ready = true);
     info!("broker {me} is ready");
 }

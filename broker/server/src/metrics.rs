@@ -6,7 +6,6 @@ use prometheus_client::registry::Registry;
 
 use crate::broker::Broker;
 use crate::lag;
-use crate::replicas::lags;
 
 pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,6 +24,16 @@ pub(crate) fn render(broker: &Broker) -> String {
             "Registered brokers that are down",
             image.brokers().filter(|it| it.fenced).count(),
         ),
+        (
+            "permits",
+            "Brokers of the cluster that have a permit to stop",
+            image.brokers().filter(|it| it.permit_holder.is_some()).count(),
+        ),
+        (
+            "refilling_brokers",
+            "Brokers of the cluster that are refilling an empty disk",
+            image.brokers().filter(|it| it.is_refilling).count(),
+        ),
         ("replicas", "Partition replicas on this broker", replicas.len()),
         (
             "failed_replicas",
@@ -35,7 +44,7 @@ pub(crate) fn render(broker: &Broker) -> String {
         (
             "under_replicated_partitions",
             "Partitions led here with a replica out of sync",
-            led().filter(|it| it.replicas.iter().any(|&node| lags(it, node))).count(),
+            led().filter(|it| it.replicas.iter().any(|&node| it.lags_on(node))).count(),
         ),
         (
             "under_min_isr_partitions",

@@ -5,8 +5,9 @@ use klamm_wire::{NodeId, PartitionId};
 use super::Decision;
 use super::partition_change::{Election, PartitionChange};
 use super::policy::Policy;
+use crate::features::LOWEST_LEVEL;
 use crate::record::{DefaultMinIsrRecord, FeatureLevelRecord};
-use crate::{FEATURE_LEVELS, Image, Partition, Record};
+use crate::{Image, Partition, Record};
 
 /// Records, and the image as it will be once they are applied. Each step of a decision reads that
 /// image, and so sees the steps before it.
@@ -41,7 +42,7 @@ impl Draft {
     /// A cluster's first batch, whatever else it holds, starts by finalizing a feature level.
     pub fn ensure_feature_level(&mut self) {
         if self.image.feature_level() == 0 {
-            self.append(FeatureLevelRecord { level: *FEATURE_LEVELS.end() }.into());
+            self.append(FeatureLevelRecord { level: LOWEST_LEVEL }.into());
         }
     }
 

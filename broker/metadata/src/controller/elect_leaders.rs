@@ -80,10 +80,15 @@ impl Round {
         let partition = topic.partition(index).ok_or_else(|| unknown("No such partition."))?;
         let id = PartitionId { topic: topic.id, index };
         let not_needed = |why| Err(Refusal::new(ErrorCode::ELECTION_NOT_NEEDED, why));
+        let has_permit = |node| self.draft.image().has_permit(node);
         let (code, if_none_elected) = match election {
             Election::Preferred if partition.leader == partition.preferred_leader() => {
                 return not_needed("The preferred replica leads already.");
             }
+            Election::Preferred if partition.preferred_leader().is_some_and(has_permit) => (
+                ErrorCode::PREFERRED_LEADER_NOT_AVAILABLE,
+                "The preferred replica has a permit to stop. Try again when it has restarted.",
+            ),
             Election::Preferred => (
                 ErrorCode::PREFERRED_LEADER_NOT_AVAILABLE,
                 "The preferred replica is not in sync. Try again when it is in the ISR.",

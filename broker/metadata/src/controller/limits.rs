@@ -21,3 +21,9 @@ pub const MAX_CONFIGURED_GROUP_ID_BYTES: usize = 1024;
 pub const MAX_COPIES_PER_BROKER: usize = 4;
 /// Moves that one tick starts. Those that only reorder or drop replicas end at once.
 pub const MAX_MOVES_PER_TICK: usize = 1_000;
+/// Brokers that one request may take or return permits for.
+pub const MAX_BROKERS_PER_REQUEST: usize = 1_000;
+/// The name of a permit's holder.
+pub const MAX_HOLDER_BYTES: usize = 255;
+/// Features that one request may name. There are only a few.
+pub const MAX_FEATURES_PER_REQUEST: usize = 100;

@@ -18,16 +18,20 @@ pub mod limits;
 mod log_ends;
 mod new_partitions;
 mod partition_change;
+mod permits;
 mod policy;
 mod producer_ids;
 mod progress;
 mod reassign;
+mod refill;
 mod refusal;
 mod registration;
 mod sessions;
+mod standing;
 mod survey;
 mod tick;
 mod unregister;
+mod update_features;
 
 use std::time::Duration;
 
@@ -39,8 +43,11 @@ use self::log_ends::LogEnds;
 use self::policy::Policy;
 use self::progress::Meter;
 use self::sessions::Sessions;
+pub use self::standing::Census;
 pub use self::survey::{Plan, Sizes, Survey};
 use self::tick::LeaderCheck;
+use crate::gate::Gate;
+use crate::quorum::Seats;
 use crate::{Broker, Image, Overrides, Record};
 
 #[derive(Debug, Clone)]
@@ -63,6 +70,8 @@ pub struct Controller {
     /// `None` until the rebalance that runs has been planned.
     agenda: Option<Agenda>,
     meter: Meter,
+    /// The last image in which no refill had ended.
+    refills_idle_at: Option<u64>,
 }
 
 impl Controller {
@@ -79,6 +88,7 @@ impl Controller {
             leader_check: LeaderCheck::new(now),
             agenda: None,
             meter: Meter::default(),
+            refills_idle_at: None,
         }
     }
 
@@ -92,6 +102,11 @@ impl Controller {
     /// fences it. A broker that has been heard from since then is left alone.
     pub fn suspect(&mut self, node: NodeId, now: Duration) {
         self.sessions.end(node, now);
+    }
+
+    fn gate(&self, image: &Image, seats: Seats, now: Duration) -> Gate {
+        let heard = image.brokers().filter(|broker| self.sessions.is_heard(broker, now));
+        Gate { image: image.clone(), seats, heard: heard.map(|broker| broker.id).collect() }
     }
 }
 

@@ -121,7 +121,7 @@ pub(super) fn add_partitions(draft: &mut Draft, topic: TopicId, assignment: Assi
     for (index, replicas) in (0..).skip(existing).zip(assignment) {
         let isr = active(draft.image(), &replicas);
         let partition = Partition {
-            leader: isr.first().copied(),
+            leader: isr.iter().copied().min_by_key(|node| draft.image().has_permit(*node)),
             leader_epoch: LeaderEpoch(0),
             isr,
             replicas,

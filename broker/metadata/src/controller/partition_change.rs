@@ -143,6 +143,18 @@ impl<'a> PartitionChange<'a> {
         if in_sync < needed || next.adding().any(|node| !next.isr.contains(&node)) {
             return None;
         }
+        // Dropping a copy, or raising min ISR with the factor, must not undo what a permit rests on.
+        let changes_the_margin =
+            moving.to.len() > moving.from.len() || next.removing().any(|it| next.counts_on(it));
+        let is_permitted =
+            |node: &&NodeId| next.isr.contains(node) && self.image.has_permit(**node);
+        let staying = in_sync - moving.to.iter().filter(is_permitted).count();
+        if changes_the_margin
+            && staying < in_sync
+            && staying < self.image.min_isr_at(self.id.topic, moving.to.len())
+        {
+            return None;
+        }
         let done = next.reassignment.take()?;
         for nodes in [&mut next.isr, &mut next.eligible, &mut next.last_known] {
             nodes.retain(|node| done.to.contains(node));
@@ -174,8 +186,12 @@ impl<'a> PartitionChange<'a> {
     }
 
     fn elect(&self, next: &mut Partition) {
-        let mut live = next.replicas.iter().copied().filter(|node| self.can_serve(*node));
-        let preferred = next.preferred_leader().filter(|_| self.election == Election::Preferred);
+        // A broker with a permit would only have to hand the partition on, so it comes last.
+        let stays = |node: &NodeId| !self.image.has_permit(*node);
+        let able = next.replicas.iter().copied().filter(|node| self.can_serve(*node));
+        let mut live = able.clone().filter(stays).chain(able.filter(|node| !stays(node)));
+        let preferred =
+            next.preferred_leader().filter(|it| self.election == Election::Preferred && stays(it));
         let in_sync = (preferred.into_iter().chain(next.leader).chain(live.clone()))
             .find(|node| next.isr.contains(node));
         if in_sync.is_some() {

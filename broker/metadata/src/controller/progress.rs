@@ -121,7 +121,7 @@ impl Controller {
         });
         let stuck = image.moving().find_map(|(id, partition)| {
             let awaited = partition.target().iter().filter(|node| !partition.isr.contains(node));
-            obstacle(image, id, awaited.copied())
+            obstacle(image, id, awaited.copied()).or_else(|| awaited_permit(image, id))
         });
         let mut response = DescribeRebalanceResponse {
             is_running: rebalance.is_some(),
@@ -162,6 +162,15 @@ impl Controller {
             response.seconds_left = signed(nanos.div_ceil(1_000_000_000));
         }
     }
+}
+
+/// A move whose replicas are all in sync can be waiting only for one that has a permit.
+fn awaited_permit(image: &Image, id: PartitionId) -> Option<String> {
+    let (topic, partition) = (image.topic(id.topic)?, image.partition(id)?);
+    let node = partition.target().iter().find(|node| image.has_permit(**node))?;
+    partition.target().iter().all(|node| partition.isr.contains(node)).then(|| {
+        format!("{}-{} waits for broker {node}, which has a permit to stop", topic.name, id.index)
+    })
 }
 
 fn loads(image: &Image) -> Vec<BrokerLoad> {

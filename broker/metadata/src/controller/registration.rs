@@ -8,9 +8,10 @@ use super::draft::Draft;
 use super::policy::Policy;
 use super::refusal::{Refusal, repeated};
 use super::{Context, Controller, ControllerRequest, Decision};
+use crate::Image;
+use crate::features::LOWEST_LEVEL;
 use crate::messages::{RegisterBrokerRequest, RegisterBrokerResponse};
-use crate::record::BrokerRecord;
-use crate::{FEATURE_LEVELS, Image};
+use crate::record::{BrokerRecord, RefillRecord};
 
 const MAX_ENDPOINTS: usize = 64;
 const MAX_NAME_BYTES: usize = 255;
@@ -53,8 +54,7 @@ fn admit(
         Refusal::new(ErrorCode::INVALID_REGISTRATION, format!("A broker needs {fault}."))
     })?;
     let RegisterBrokerRequest { node, min_feature_level, max_feature_level, .. } = *request;
-    let level =
-        if image.feature_level() == 0 { *FEATURE_LEVELS.end() } else { image.feature_level() };
+    let level = if image.feature_level() == 0 { LOWEST_LEVEL } else { image.feature_level() };
     if !(min_feature_level..=max_feature_level).contains(&level) {
         let message = format!(
             "The cluster is at feature level {level}, and broker {node} supports only levels \
@@ -103,6 +103,8 @@ fn register(request: &RegisterBrokerRequest, policy: &Policy, draft: &mut Draft)
         .image()
         .broker(node)
         .map(|old| (old.has_other_disk_than(request.directory), old.epoch));
+    let is_unfilled = (draft.image().broker(node))
+        .is_some_and(|old| old.is_refilling || old.has_other_disk_than(request.directory));
     let epoch = BrokerEpoch(i64::try_from(draft.next_version()).unwrap_or(i64::MAX));
     draft.push(BrokerRecord {
         node,
@@ -124,6 +126,9 @@ fn register(request: &RegisterBrokerRequest, policy: &Policy, draft: &mut Draft)
             draft.review_partitions_on(policy, &[node], |change| change.crashed(node));
         }
         Some(_) => draft.review_partitions_on(policy, &[node], |change| change),
+    }
+    if is_unfilled && draft.image().lags(node) {
+        draft.push(RefillRecord { node, is_refilling: true });
     }
     epoch
 }

@@ -30,6 +30,8 @@ struct Session {
     incarnation: Uuid,
     heard_at: Duration,
     ends_when_awake: Duration,
+    /// The broker has said nothing to this controller, and is only taken to be up.
+    is_assumed: bool,
 }
 
 impl Sessions {
@@ -49,15 +51,23 @@ impl Sessions {
     }
 
     pub fn renew(&mut self, node: NodeId, incarnation: Uuid, now: Duration) {
-        let ends_when_awake = self.awake_at(now).saturating_add(self.timeout);
-        self.by_node.insert(node, Session { incarnation, heard_at: now, ends_when_awake });
+        self.by_node.insert(node, self.session(incarnation, now));
     }
 
     /// Gives an unfenced broker that this controller has not met the benefit of the doubt.
     pub fn adopt(&mut self, broker: &Broker, now: Duration) {
         if !broker.fenced && !self.by_node.contains_key(&broker.id) {
-            self.renew(broker.id, broker.incarnation, now);
+            let session = Session { is_assumed: true, ..self.session(broker.incarnation, now) };
+            self.by_node.insert(broker.id, session);
         }
+    }
+
+    /// Whether the broker itself has spoken within half a session. The controller's own pauses
+    /// count here, since it knows nothing of that time.
+    pub fn is_heard(&self, broker: &Broker, now: Duration) -> bool {
+        let is_fresh =
+            |it: &Session| !it.is_assumed && now.saturating_sub(it.heard_at) < self.timeout / 2;
+        self.by_node.get(&broker.id).is_some_and(is_fresh) && !self.is_over(broker, now)
     }
 
     pub fn shorten(&mut self, node: NodeId, by: Duration) {
@@ -96,6 +106,11 @@ impl Sessions {
             *behind = (acted_on, awake);
         }
         awake.saturating_sub(behind.1) >= self.timeout.saturating_mul(STUCK_AFTER_SESSIONS)
+    }
+
+    fn session(&self, incarnation: Uuid, now: Duration) -> Session {
+        let ends_when_awake = self.awake_at(now).saturating_add(self.timeout);
+        Session { incarnation, heard_at: now, ends_when_awake, is_assumed: false }
     }
 
     fn awake_at(&self, now: Duration) -> Duration {

@@ -1,5 +1,5 @@
-//! What the controller does unasked: it fences silent brokers, moves leaders back, and carries the
-//! rebalance on.
+//! What the controller does unasked: it fences silent brokers, ends refills, moves leaders back,
+//! and carries the rebalance on.
 
 use std::time::Duration;
 
@@ -35,6 +35,9 @@ impl Controller {
         // One job per batch, since each may touch every partition.
         if draft.is_empty() {
             draft.publish_min_isr(&self.policy);
+        }
+        if draft.is_empty() {
+            self.end_refills(&mut draft, image);
         }
         if draft.is_empty() {
             self.check_leaders(&mut draft, image, now);

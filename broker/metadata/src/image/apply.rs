@@ -49,6 +49,12 @@ impl Image {
                 self.broker_mut(record.node)?.failed_partitions =
                     record.partitions.iter().copied().collect();
             }
+            Record::Permit(record) => {
+                self.broker_mut(record.node)?.permit_holder.clone_from(&record.holder);
+            }
+            Record::Refill(record) => {
+                self.broker_mut(record.node)?.is_refilling = record.is_refilling
+            }
             Record::Topic(record) => self.create_topic(record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.id)?,
             Record::Partition(record) => self.put_partition(record)?,

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use klamm_wire::{NodeId, PartitionId, TopicId};
 
 pub use self::model::{Broker, Partition, Topic};
-use crate::{Overrides, Rebalance};
+use crate::features::supported_levels;
+use crate::{FormatError, Overrides, Rebalance};
 
 pub(crate) const MIN_ISR: &str = "min.insync.replicas";
 
@@ -43,6 +44,25 @@ impl Image {
     /// The finalized feature level, or 0 before the first batch.
     pub fn feature_level(&self) -> i16 {
         self.feature_level
+    }
+
+    /// Fails if this release must not run in the cluster, whose formats it may not know.
+    pub fn check_feature_level(&self) -> Result<(), FormatError> {
+        let (level, (lowest, highest)) = (self.feature_level, supported_levels().into_inner());
+        if level == 0 || (lowest..=highest).contains(&level) {
+            return Ok(());
+        }
+        Err(FormatError::UnsupportedLevel { level, lowest, highest })
+    }
+
+    /// Whether it may be stopped at any moment, so that nothing is to count on it.
+    pub fn has_permit(&self, id: NodeId) -> bool {
+        self.broker(id).is_some_and(|broker| broker.permit_holder.is_some())
+    }
+
+    /// Whether any of its replicas should be in sync and is not.
+    pub fn lags(&self, id: NodeId) -> bool {
+        self.partitions().any(|(_, partition)| partition.lags_on(id))
     }
 
     pub fn broker(&self, id: NodeId) -> Option<&Broker> {

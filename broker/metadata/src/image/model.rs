@@ -27,6 +27,10 @@ pub struct Broker {
     pub stopping: bool,
     /// Replicas whose storage failed under this registration, until they are repaired.
     pub failed_partitions: BTreeSet<PartitionId>,
+    /// Who has leave to stop it. A new registration ends that.
+    pub permit_holder: Option<String>,
+    /// It came back on an empty disk, and has not been in all of its ISRs since.
+    pub is_refilling: bool,
 }
 
 impl Broker {
@@ -121,6 +125,12 @@ impl Partition {
     /// Whether a move is copying it to `node`, which nothing counts on yet.
     pub fn is_begun_on(&self, node: NodeId) -> bool {
         self.adding().any(|added| added == node) && !self.counts_on(node)
+    }
+
+    /// Whether `node` has a replica that should be in sync and is not. One that a move is still
+    /// copying was never counted on, and may take hours.
+    pub fn lags_on(&self, node: NodeId) -> bool {
+        self.replicas.contains(&node) && !self.isr.contains(&node) && !self.is_begun_on(node)
     }
 
     /// Whether the rebalance is moving it.

@@ -4,32 +4,32 @@ use bytes::{Buf, Bytes};
 use klamm_wire::Encoder;
 
 use super::{Broker, Image, Topic};
+use crate::features::format_version;
 use crate::record::{
     self, BrokerRecord, BrokerSettingRecord, BrokerStatusRecord, ClusterSettingRecord,
     DefaultMinIsrRecord, DrainingRecord, FailedReplicasRecord, FeatureLevelRecord,
-    GroupSettingRecord, ProducerIdsRecord, RebalanceRecord, TopicRecord, TopicSettingRecord,
-    UnregisterRecord,
+    GroupSettingRecord, PermitRecord, ProducerIdsRecord, RebalanceRecord, RefillRecord,
+    TopicRecord, TopicSettingRecord, UnregisterRecord,
 };
 use crate::{FormatError, Overrides, Record};
-
-const SNAPSHOT_VERSION: i16 = 0;
 
 impl Image {
     pub fn encode(&self) -> Result<Bytes, FormatError> {
         let mut out = Encoder::new();
-        out.put_slice(&SNAPSHOT_VERSION.to_be_bytes());
+        out.put_slice(&format_version(self.feature_level).to_be_bytes());
         out.put_slice(&self.version.to_be_bytes());
-        record::write_batch(&mut out, &self.to_records())?;
+        record::write_batch(&mut out, self.feature_level, &self.to_records())?;
         Ok(out.into_bytes())
     }
 
     pub fn decode(mut bytes: Bytes) -> Result<Self, FormatError> {
-        record::read_version("snapshot", SNAPSHOT_VERSION, &mut bytes)?;
+        record::read_format_version("snapshot", &mut bytes)?;
         let mut image = Self { version: bytes.try_get_u64()?, ..Self::default() };
         for record in record::decode_batch(bytes)? {
             let misfit = || FormatError::Damaged(format!("{record:?} does not fit the snapshot"));
             image.apply_record(&record).ok_or_else(misfit)?;
         }
+        image.check_feature_level()?;
         Ok(image)
     }
 
@@ -61,7 +61,7 @@ impl Image {
     }
 }
 
-fn broker_records(broker: &Broker) -> [Record; 3] {
+fn broker_records(broker: &Broker) -> [Record; 5] {
     let &Broker { id: node, fenced, fenced_at, stopping, .. } = broker;
     let registration = BrokerRecord {
         node,
@@ -78,6 +78,8 @@ fn broker_records(broker: &Broker) -> [Record; 3] {
         registration.into(),
         BrokerStatusRecord { node, fenced, fenced_at, stopping }.into(),
         FailedReplicasRecord { node, partitions }.into(),
+        PermitRecord { node, holder: broker.permit_holder.clone() }.into(),
+        RefillRecord { node, is_refilling: broker.is_refilling }.into(),
     ]
 }
 

@@ -57,6 +57,18 @@ klamm_wire::messages! {
         partitions: Vec<PartitionId>,
     }
 
+    /// Gives a broker a permit to stop, or with no holder takes it back.
+    pub struct PermitRecord [0..=0, flexible 0..] {
+        node: NodeId,
+        holder: Option<String>,
+    }
+
+    /// A broker has come back on an empty disk, or has since been in all of its ISRs.
+    pub struct RefillRecord [0..=0, flexible 0..] {
+        node: NodeId,
+        is_refilling: bool,
+    }
+
     /// Creates a topic. Its settings and partitions follow in the same batch.
     pub struct TopicRecord [0..=0, flexible 0..] {
         id: TopicId,

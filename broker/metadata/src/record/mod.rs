@@ -9,8 +9,7 @@ use bytes::{Buf, Bytes, TryGetError};
 use klamm_wire::{DecodeError, EncodeError, Encoder, Message};
 
 pub use self::kinds::*;
-
-const BATCH_VERSION: i16 = 0;
+use crate::features::{LOWEST_LEVEL, format_version, supported_levels};
 
 /// Why a batch or a snapshot could not be read or written.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +24,11 @@ pub enum FormatError {
          run the newer release that wrote it"
     )]
     UnknownKind(i16),
+    #[error(
+        "the cluster is at feature level {level}, and this release supports only levels \
+         {lowest} to {highest}: run a release that supports level {level}"
+    )]
+    UnsupportedLevel { level: i16, lowest: i16, highest: i16 },
     #[error("the metadata is damaged: {0}")]
     Damaged(String),
     #[error("a metadata record cannot be written: {0}")]
@@ -92,16 +96,24 @@ records! {
     14 => Rebalance(RebalanceRecord),
     15 => Draining(DrainingRecord),
     16 => Unregister(UnregisterRecord),
+    17 => Permit(PermitRecord),
+    18 => Refill(RefillRecord),
 }
 
+/// In the form that every release can read.
 pub fn encode_batch(records: &[Record]) -> Result<Bytes, FormatError> {
+    encode_batch_at(LOWEST_LEVEL, records)
+}
+
+/// In the form of a cluster whose finalized feature level is `level`.
+pub fn encode_batch_at(level: i16, records: &[Record]) -> Result<Bytes, FormatError> {
     let mut out = Encoder::new();
-    write_batch(&mut out, records)?;
+    write_batch(&mut out, level, records)?;
     Ok(out.into_bytes())
 }
 
 pub fn decode_batch(mut bytes: Bytes) -> Result<Vec<Record>, FormatError> {
-    read_version("batch", BATCH_VERSION, &mut bytes)?;
+    read_format_version("batch", &mut bytes)?;
     // Grown as records arrive, since the count is not to be trusted.
     let mut records = Vec::new();
     for _ in 0..bytes.try_get_u64()? {
@@ -113,17 +125,24 @@ pub fn decode_batch(mut bytes: Bytes) -> Result<Vec<Record>, FormatError> {
     Ok(records)
 }
 
-pub(crate) fn write_batch(out: &mut Encoder, records: &[Record]) -> Result<(), EncodeError> {
-    out.put_slice(&BATCH_VERSION.to_be_bytes());
+pub(crate) fn write_batch(
+    out: &mut Encoder,
+    level: i16,
+    records: &[Record],
+) -> Result<(), EncodeError> {
+    out.put_slice(&format_version(level).to_be_bytes());
     out.put_slice(&(records.len() as u64).to_be_bytes());
     records.iter().try_for_each(|record| record.write(out))
 }
 
-pub(crate) fn read_version(
+pub(crate) fn read_format_version(
     what: &'static str,
-    newest: i16,
     bytes: &mut Bytes,
 ) -> Result<i16, FormatError> {
+    read_version(what, format_version(*supported_levels().end()), bytes)
+}
+
+fn read_version(what: &'static str, newest: i16, bytes: &mut Bytes) -> Result<i16, FormatError> {
     match bytes.try_get_i16()? {
         version if version > newest => Err(FormatError::NewerVersion { what, version, newest }),
         version if version < 0 => {

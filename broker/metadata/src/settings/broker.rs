@@ -105,6 +105,10 @@ settings! {
         setting("follower.replication.throttled.rate", long(0), UNLIMITED_RATE,
         "Bytes a second that the broker's throttled followers fetch while they are out of sync.")
         .dynamic();
+    REFILL_THROTTLED_RATE = setting("replica.refill.throttled.rate", long(0), UNLIMITED_RATE,
+        "Bytes a second that a broker on an empty disk fetches for its replicas that are out of sync. \
+         Klamm only.")
+        .dynamic();
 
     FETCH_MAX_BYTES = setting("fetch.max.bytes", int(1024), "57671680",
         "Bytes of records in one fetch response. A larger first batch still passes.");

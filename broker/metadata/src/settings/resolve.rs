@@ -116,6 +116,8 @@ pub struct BrokerSettings {
     pub leader_throttle: Option<u64>,
     /// Bytes a second; `None` for no limit.
     pub follower_throttle: Option<u64>,
+    /// Bytes a second; `None` for no limit.
+    pub refill_throttle: Option<u64>,
     pub default_factor: i16,
     pub offsets_topic_factor: i16,
 }
@@ -132,6 +134,7 @@ impl BrokerSettings {
             max_connections: limit.unwrap_or(usize::MAX),
             leader_throttle: rate(&broker::LEADER_THROTTLED_RATE),
             follower_throttle: rate(&broker::FOLLOWER_THROTTLED_RATE),
+            refill_throttle: rate(&broker::REFILL_THROTTLED_RATE),
             default_factor: factor(&broker::DEFAULT_REPLICATION_FACTOR),
             offsets_topic_factor: factor(&broker::OFFSETS_TOPIC_REPLICATION_FACTOR),
         }

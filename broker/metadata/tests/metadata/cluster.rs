@@ -97,7 +97,7 @@ impl Cluster {
         Message::decode(&mut reply.to_bytes(version).unwrap(), version).unwrap()
     }
 
-    fn commit(&mut self, records: &[Record]) {
+    pub fn commit(&mut self, records: &[Record]) {
         if !records.is_empty() {
             self.log.push(record::encode_batch(records).unwrap());
             self.image.apply(records);

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use bytes::Bytes;
 use klamm_metadata::messages::AllocateProducerIdsRequest;
-use klamm_metadata::record::{self, PartitionRecord};
+use klamm_metadata::record::{self, PartitionRecord, PermitRecord};
 use klamm_metadata::{FormatError, Image, Reassignment};
 use klamm_wire::messages::validate_settings::resource_type::GROUP;
 use klamm_wire::{LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
@@ -20,6 +20,8 @@ fn busy_image() -> Image {
     cluster.set((BROKER, "1"), "log.retention.ms", Some("1"));
     cluster.set((GROUP, "g"), "consumer.assignment.interval.ms", Some("1"));
     cluster.call(&AllocateProducerIdsRequest { node: NodeId(1), epoch: cluster.broker(1).epoch });
+    cluster.restart(2, After::Wipe);
+    cluster.commit(&[PermitRecord { node: NodeId(1), holder: Some("me".into()) }.into()]);
     cluster.fail_replica(2, id);
     cluster.stop(3);
     cluster.restart(9, After::Wipe);
@@ -58,7 +60,7 @@ fn a_snapshot_holds_every_kind_of_state() {
     let image = busy_image();
     let snapshot = image.encode().unwrap();
     let records = record::decode_batch(snapshot.slice(10..)).unwrap();
-    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 15);
+    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 17);
     assert_eq!(Image::decode(snapshot), Ok(image));
     assert_eq!(Image::decode(Image::default().encode().unwrap()), Ok(Image::default()));
 }

@@ -15,6 +15,7 @@ fn member(text: &str) -> Member {
         is_voter: has("voter"),
         caught_up: !has("behind"),
         reachable: !has("down"),
+        has_permit: has("permit"),
     }
 }
 
@@ -58,6 +59,12 @@ fn voters_follow_the_cluster_one_step_at_a_time() {
         ("1a voter, 2b voter, 3c voter broker-only, 4c", 3, "+4 -3"),
         ("1a voter, 2b voter, 3c voter broker-only", 3, "-3"),
         ("1a voter, 2b voter down, 3c voter broker-only", 3, ""),
+        ("1a voter, 2b voter, 3c voter permit, 4c", 3, ""),
+        ("1a voter, 2a voter, 3b voter permit, 4c", 3, ""),
+        ("1a voter, 2b voter permit, 3c voter broker-only", 3, ""),
+        ("1a voter, 2b voter, 3c permit", 3, ""),
+        ("1a voter permit, 2b", 3, ""),
+        ("1a voter, 2b voter permit, 3c voter broker-only, 4c", 3, "+4 -3"),
     ] {
         let mut parsed: Vec<_> = members.split(", ").map(member).collect();
         assert_eq!(settle(&mut parsed, wanted_size), steps, "{members}");
@@ -82,6 +89,7 @@ proptest! {
                 is_voter: is_voter || node == 0,
                 caught_up,
                 reachable: reachable || node == 0,
+                has_permit: false,
             })
             .collect();
         settle(&mut members, wanted_size);

@@ -18,7 +18,7 @@ fn request(replicas: Option<&[i32]>) -> AlterPartitionReassignmentsRequest {
 }
 
 impl Cluster {
-    fn six_with(replicas: &[i32]) -> (Self, PartitionId) {
+    pub fn six_with(replicas: &[i32]) -> (Self, PartitionId) {
         let mut cluster = Self::new(6, &[(MIN_ISR, "2")]);
         let id = cluster.add_topic("t", &[replicas], &[]);
         (cluster, id)
@@ -29,7 +29,7 @@ impl Cluster {
     }
 
     /// As "[1, 2, 4, 3] +[4] -[3]" while it moves, and otherwise the replicas alone.
-    fn placement(&self, id: PartitionId) -> String {
+    pub fn placement(&self, id: PartitionId) -> String {
         let listed = list_reassignments(&self.image, &ListPartitionReassignmentsRequest::default());
         let Some(moving) = listed.topics.first().map(|topic| &topic.partitions[0]) else {
             return format!("{:?}", numbers(&self.partition(id).replicas));

@@ -8,7 +8,8 @@ use klamm_metadata::settings::{Operation, shortfall};
 use klamm_wire::messages::validate_settings::resource_type::TOPIC;
 use klamm_wire::messages::{
     alter_configs, alter_partition_reassignments, create_partitions, create_topics, delete_topics,
-    describe_quorum, elect_leaders, incremental_alter_configs, rebalance, unregister_broker,
+    describe_quorum, elect_leaders, incremental_alter_configs, permits, rebalance,
+    unregister_broker, update_features,
 };
 use klamm_wire::{ErrorCode, Request};
 use tokio::time::timeout;
@@ -186,19 +187,13 @@ impl Forwarded for elect_leaders::ElectLeadersRequest {
     }
 }
 
-impl Forwarded for alter_partition_reassignments::AlterPartitionReassignmentsRequest {
-    fn timeout_ms(&self) -> i32 {
-        self.timeout_ms
-    }
-
-    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-        Self::Response { error_code, error_message, ..Default::default() }
-    }
-}
-
 macro_rules! forwarded_with_one_error {
-    ($($request:ty),*) => {$(
+    ($($request:ty $([$timeout:ident])?),*) => {$(
         impl Forwarded for $request {
+            $(fn timeout_ms(&self) -> i32 {
+                self.$timeout
+            })?
+
             fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
                 Self::Response { error_code, error_message, ..Default::default() }
             }
@@ -207,8 +202,12 @@ macro_rules! forwarded_with_one_error {
 }
 
 forwarded_with_one_error!(
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest[timeout_ms],
     describe_quorum::DescribeQuorumRequest,
+    permits::AlterPermitsRequest,
+    permits::DescribePermitsRequest,
     rebalance::AlterRebalanceRequest,
     rebalance::DescribeRebalanceRequest,
-    unregister_broker::UnregisterBrokerRequest
+    unregister_broker::UnregisterBrokerRequest,
+    update_features::UpdateFeaturesRequest[timeout_ms]
 );

@@ -2,22 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use klamm_metadata::{FEATURE_LEVELS, Image};
+use klamm_metadata::Image;
+use klamm_metadata::features::{KAFKA_FEATURES, supported_levels};
 use klamm_wire::messages::api_versions::{
     ApiVersionsResponse, FinalizedFeatureKey, SupportedFeatureKey,
 };
-
-/// Kafka's features that Klamm has, each always on at one level.
-const KAFKA_FEATURES: [(&str, i16); 3] = [
-    ("eligible.leader.replicas.version", 1),
-    // The consumer protocol.
-    ("group.version", 1),
-    // 4.3-IV0. Tools take it for the broker's version, and choose their requests by it.
-    ("metadata.version", 30),
-];
-
-/// The level that decides Klamm's own stored formats.
-const KLAMM_FEATURE: &str = "klamm.version";
+use klamm_wire::messages::update_features::KLAMM_VERSION;
 
 /// A response with only the features filled in. None is finalized before the cluster has formed.
 pub(super) fn describe(image: &Image) -> ApiVersionsResponse {
@@ -36,7 +26,7 @@ pub(super) fn describe(image: &Image) -> ApiVersionsResponse {
     for (name, level) in KAFKA_FEATURES {
         add(name, level..=level, level);
     }
-    add(KLAMM_FEATURE, FEATURE_LEVELS, image.feature_level());
+    add(KLAMM_VERSION, supported_levels(), image.feature_level());
     if has_formed {
         response.finalized_features_epoch = image.version().try_into().unwrap_or(i64::MAX);
     }

@@ -15,8 +15,8 @@ use klamm_wire::messages::{
     describe_user_scram_credentials, elect_leaders, fetch, find_coordinator, heartbeat,
     incremental_alter_configs, init_producer_id, join_group, leave_group, list_config_resources,
     list_groups, list_offsets, list_partition_reassignments, measure_partitions, metadata,
-    offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, produce, rebalance,
-    sync_group, unregister_broker, validate_settings,
+    offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, permits, produce,
+    rebalance, sync_group, unregister_broker, update_features, validate_settings,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
@@ -135,6 +135,9 @@ static APIS: &[Api] = &[
     api!(Clients, unregister_broker::UnregisterBrokerRequest, admin::forward),
     api!(Clients, rebalance::AlterRebalanceRequest, admin::forward),
     api!(Clients, rebalance::DescribeRebalanceRequest, admin::forward),
+    api!(Clients, permits::AlterPermitsRequest, admin::forward),
+    api!(Clients, permits::DescribePermitsRequest, admin::forward),
+    api!(Clients, update_features::UpdateFeaturesRequest, admin::forward),
     api!(Clients, offset_delete::OffsetDeleteRequest, groups::offset_delete),
     api!(
         Clients,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use klamm_metadata::messages::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
 use klamm_metadata::{
-    Context, Controller, ControllerRequest, ControllerSettings, Decision, Image, Record,
+    Broker, Context, Controller, ControllerRequest, ControllerSettings, Decision, Image, Record,
 };
 use klamm_wire::{ErrorCode, Message};
 use parking_lot::Mutex;
@@ -28,6 +28,8 @@ pub(crate) struct ActiveController {
     pub(super) inter_broker_listener: String,
     /// A preview holds a copy of every partition's replicas and size.
     pub(super) preview_turn: tokio::sync::Mutex<()>,
+    /// A description of the permits holds an entry for every replica.
+    pub(super) census_turn: tokio::sync::Mutex<()>,
     settings: ControllerSettings,
     /// `None` while another node is the controller, or none is.
     soft_state: Mutex<Option<(Controller, StdRng)>>,
@@ -44,6 +46,7 @@ impl ActiveController {
             probes: Probes::new(config.quorum.heartbeat_interval),
             inter_broker_listener: config.inter_broker_listener.clone(),
             preview_turn: tokio::sync::Mutex::default(),
+            census_turn: tokio::sync::Mutex::default(),
             settings: ControllerSettings {
                 session_timeout: config.quorum.session_timeout,
                 file: config.file.clone(),
@@ -149,7 +152,7 @@ impl ActiveController {
         Ok((image.version(), ask(controller, &image, random)))
     }
 
-    async fn in_turn<T>(
+    pub(super) async fn in_turn<T>(
         &self,
         decide: impl Fn(&mut Controller, &Image, &mut StdRng) -> Decision<T>,
     ) -> Result<T, ErrorCode> {
@@ -190,6 +193,9 @@ fn log_changes(before: &Image, after: &Image) {
         (Some(_), None) => info!("the rebalance has ended"),
         _ => {}
     }
+    if before.feature_level() != after.feature_level() {
+        info!("the feature level is now {}", after.feature_level());
+    }
     for node in after.draining().difference(before.draining()) {
         info!("broker {node} is draining");
     }
@@ -203,5 +209,22 @@ fn log_changes(before: &Image, after: &Image) {
             Some(old) if !old.fenced && broker.fenced => info!("broker {} is down", broker.id),
             Some(_) => {}
         }
+        if let Some(old) = before.broker(broker.id) {
+            log_restart(old, broker);
+        }
+    }
+}
+
+fn log_restart(before: &Broker, after: &Broker) {
+    let id = after.id;
+    match (&before.permit_holder, &after.permit_holder) {
+        (None, Some(holder)) => info!("{holder} has a permit to stop broker {id}"),
+        (Some(_), None) => info!("the permit to stop broker {id} has ended"),
+        _ => {}
+    }
+    match (before.is_refilling, after.is_refilling) {
+        (false, true) => info!("broker {id} is on an empty disk, and refills it"),
+        (true, false) => info!("broker {id} has refilled its disk"),
+        _ => {}
     }
 }

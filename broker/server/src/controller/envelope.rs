@@ -16,8 +16,10 @@ use klamm_wire::messages::delete_topics::DeleteTopicsRequest;
 use klamm_wire::messages::describe_quorum::DescribeQuorumRequest;
 use klamm_wire::messages::elect_leaders::ElectLeadersRequest;
 use klamm_wire::messages::incremental_alter_configs::IncrementalAlterConfigsRequest;
+use klamm_wire::messages::permits::{AlterPermitsRequest, DescribePermitsRequest};
 use klamm_wire::messages::rebalance::{AlterRebalanceRequest, DescribeRebalanceRequest};
 use klamm_wire::messages::unregister_broker::UnregisterBrokerRequest;
+use klamm_wire::messages::update_features::UpdateFeaturesRequest;
 use klamm_wire::{ApiKey, ErrorCode, Message, NodeId, Request};
 
 use super::ActiveController;
@@ -87,6 +89,11 @@ impl ActiveController {
                 answer(envelope, async |_: DescribeRebalanceRequest| self.describe_rebalance())
                     .await
             }
+            AlterPermitsRequest::KEY => answer(envelope, |it| self.alter_permits(it)).await,
+            DescribePermitsRequest::KEY => {
+                answer(envelope, |_: DescribePermitsRequest| self.describe_permits()).await
+            }
+            UpdateFeaturesRequest::KEY => answer(envelope, |it| self.update_features(it)).await,
             JoinRequest::KEY => {
                 answer(envelope, async |it: JoinRequest| Ok(self.quorum.handle_join(it).await))
                     .await

@@ -5,6 +5,7 @@ mod balancing;
 mod client;
 mod envelope;
 mod probes;
+mod restarts;
 
 pub(crate) use active::ActiveController;
 pub(crate) use client::{ControllerClient, ControllerError};

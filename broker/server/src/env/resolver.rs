@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 /// Retries come every few milliseconds, and need not all reach the name server.
 const REUSE_FOR: Duration = Duration::from_millis(250);
@@ -59,6 +59,16 @@ impl Resolver {
             return Err(io::Error::other(name.last_error.clone()));
         }
         Ok(name.last_found.clone())
+    }
+
+    /// Returns once `host` has none of the addresses `old` any more.
+    pub async fn until_moved(&self, host: &str, old: &[IpAddr]) {
+        loop {
+            sleep(REUSE_FOR).await;
+            if self.resolve(host).await.is_ok_and(|new| !new.iter().any(|it| old.contains(it))) {
+                return;
+            }
+        }
     }
 
     fn refresh(&self, host: &str) -> watch::Receiver<Name> {
@@ -122,6 +132,17 @@ mod tests {
         let (one, other, ()) =
             tokio::join!(biased; resolver.resolve("peer"), resolver.resolve("peer"), answer);
         assert_eq!((one.unwrap(), other.unwrap()), (ip(1), ip(1)));
+    }
+
+    #[tokio::test]
+    async fn a_name_has_moved_only_when_it_has_another_address() {
+        let (resolver, answers) = scripted();
+        for answer in [Ok(ip(1)), Err(io::Error::other("no such pod")), Ok(ip(2))] {
+            answers.send(answer).unwrap();
+        }
+        let old = resolver.resolve("peer").await.unwrap();
+        resolver.until_moved("peer", &old).await;
+        assert_eq!(resolver.names.lock()["peer"].borrow().last_found, ip(2));
     }
 
     #[tokio::test]

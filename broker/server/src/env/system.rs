@@ -96,7 +96,18 @@ impl Network for Tcp {
     }
 
     fn connect<'a>(&'a self, to: &'a Address) -> BoxFuture<'a, io::Result<Stream>> {
-        Box::pin(async move { prepare(TcpStream::connect(&self.resolve(to).await?[..]).await?) })
+        Box::pin(async move {
+            // The old address of a restarted pod answers nothing, so its new one is watched for.
+            loop {
+                let addresses = self.resolve(to).await?;
+                let tried: Vec<_> = addresses.iter().map(SocketAddr::ip).collect();
+                tokio::select! {
+                    biased;
+                    stream = TcpStream::connect(&addresses[..]) => return prepare(stream?),
+                    () = self.resolver.until_moved(&to.host, &tried) => {}
+                }
+            }
+        })
     }
 
     fn resolve<'a>(&'a self, name: &'a Address) -> BoxFuture<'a, io::Result<Vec<SocketAddr>>> {

@@ -65,13 +65,17 @@ impl Quorum {
                 }
                 continue;
             }
-            let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
-            let confirmed = timeout(self.settings.election_timeout * 4, confirmed).await;
-            if matches!(confirmed, Ok(Ok(_))) && self.holds(Term(vote)) {
+            if self.confirm_lead().await && self.holds(Term(vote)) {
                 return (Term(vote), predecessor.filter(|&node| node != self.peers.me.node));
             }
             sleep(self.settings.election_timeout / 20).await;
         }
+    }
+
+    /// Whether a quorum says that this node leads. If so, all that is committed is in the image.
+    pub async fn confirm_lead(&self) -> bool {
+        let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
+        matches!(timeout(self.settings.election_timeout * 4, confirmed).await, Ok(Ok(_)))
     }
 
     /// How long a leader goes unheard before it is replaced, and acts on without a quorum's answer.
@@ -92,7 +96,8 @@ impl Quorum {
 
     /// Commits and applies `records`, but only to the image version that they were decided on.
     pub async fn commit(&self, based_on: u64, records: &[Record]) -> Result<(), CommitError> {
-        let batch = Batch { based_on, records: record::encode_batch(records)? };
+        let records = record::encode_batch_at(self.image().feature_level(), records)?;
+        let batch = Batch { based_on, records };
         match self.raft.client_write(batch).await.map(|response| response.data) {
             Ok(Outcome::Applied) => Ok(()),
             Ok(Outcome::Skipped) => Err(CommitError::Stale),
@@ -113,11 +118,11 @@ impl Quorum {
             return;
         }
         let me = self.peers.me.node;
-        let successor = self.members(&metrics).into_iter().filter(suits).find(|member| {
+        let successors = self.members(&metrics).into_iter().filter(suits).filter(|member| {
             let stays = image.broker(member.node).is_some_and(|broker| broker.is_active());
             member.node != me && member.is_voter && member.caught_up && member.reachable && stays
         });
-        let Some(successor) = successor else { return };
+        let Some(successor) = successors.min_by_key(|member| member.has_permit) else { return };
         let id = super::MemberId { node: successor.node, directory: successor.directory };
         if self.raft.trigger().transfer_leader(id).await.is_ok() {
             self.leader_other_than(Some(me)).await;

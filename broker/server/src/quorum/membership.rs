@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use klamm_metadata::quorum::{Member, next_change};
+use klamm_metadata::quorum::{Member, Seats, next_change};
 use klamm_wire::{ErrorCode, NodeId};
 use openraft::{ChangeMembers, Instant, RaftMetrics};
+use tokio::sync::MutexGuard;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info};
 
@@ -52,6 +53,7 @@ impl Quorum {
             if self.image().draining().contains(&self.peers.me.node) {
                 let _ = timeout(CHANGE_TIMEOUT, self.hand_over_lead(|it| it.may_vote)).await;
             }
+            let _no_new_permits = self.hold_voters().await;
             match self.wanted_change() {
                 Some(ChangeMembers::ReplaceAllVoters(voters)) => {
                     let nodes: Vec<_> = voters.iter().map(|voter| voter.node.0).collect();
@@ -63,6 +65,19 @@ impl Quorum {
                 None => {}
             }
         }
+    }
+
+    /// A permit and a change of voters each count on the other not being made at the same time.
+    pub async fn hold_voters(&self) -> MutexGuard<'_, ()> {
+        self.voters_turn.lock().await
+    }
+
+    pub fn seats(&self) -> Seats {
+        let metrics = self.metrics();
+        let voter_sets = metrics.membership_config.membership().get_joint_config();
+        let committed = metrics.committed_membership_config.membership().get_joint_config();
+        let is_changing = voter_sets.len() > 1 || voter_sets != committed;
+        Seats { members: self.members(&metrics), is_changing }
     }
 
     fn wanted_change(&self) -> Option<Change> {
@@ -119,6 +134,7 @@ impl Quorum {
                 is_voter: voters.contains(id),
                 caught_up: is_me || matched_index(metrics, id).is_some_and(is_close),
                 reachable: is_me || silence(metrics, id).is_some_and(is_recent),
+                has_permit: image.has_permit(id.node),
             }
         };
         metrics.membership_config.nodes().map(describe).collect()

@@ -16,6 +16,7 @@ pub(crate) mod messages;
 mod peers;
 mod recovery;
 mod state_machine;
+mod stored;
 mod transport;
 mod types;
 
@@ -56,6 +57,7 @@ pub(crate) struct Quorum {
     log: LogStore,
     peers: Arc<Peers>,
     images: watch::Receiver<Arc<Image>>,
+    voters_turn: tokio::sync::Mutex<()>,
 }
 
 /// Writes the empty log of a new data directory.
@@ -74,6 +76,9 @@ impl Quorum {
         let me = MemberId { node: identity.node, directory: identity.directory };
         let peers = Arc::new(Peers::new(me, own_info(config)));
         peers.adopt(identity);
+        // A release that is too old for the log finds that out before it writes or votes.
+        let (disk, stored) = (env.disk().clone(), dir.to_owned());
+        env.blocking(move || stored::State::read(&*disk, &stored).map(drop)).await?;
         let log = LogStore::open(env, dir).await?;
         let machine = StateMachine::open(env, dir, settings.snapshot_bytes).await?;
         let (images, snapshot_due) = (machine.images(), machine.snapshot_due());
@@ -91,7 +96,8 @@ impl Quorum {
                 }
             }
         });
-        Ok(Self { env: env.clone(), settings, raft, log, peers, images })
+        let voters_turn = tokio::sync::Mutex::default();
+        Ok(Self { env: env.clone(), settings, raft, log, peers, images, voters_turn })
     }
 
     /// The newest committed metadata that this node has.
@@ -101,6 +107,10 @@ impl Quorum {
 
     pub fn images(&self) -> watch::Receiver<Arc<Image>> {
         self.images.clone()
+    }
+
+    pub fn node(&self) -> NodeId {
+        self.peers.me.node
     }
 
     pub fn directory(&self) -> DirectoryId {

@@ -99,6 +99,7 @@ impl StateMachine {
         let records = record::decode_batch(batch.records).map_err(io::Error::other)?;
         let mut image = Image::clone(&self.image.borrow());
         image.apply(&records);
+        image.check_feature_level().map_err(io::Error::other)?;
         self.image.send_replace(Arc::new(image));
         Ok(Outcome::Applied)
     }

@@ -171,14 +171,6 @@ impl Replicas {
     }
 }
 
-/// Whether `node` has a replica that should be in sync and is not. One that a move is still
-/// copying was never counted on, and may take hours.
-pub(crate) fn lags(partition: &klamm_metadata::Partition, node: NodeId) -> bool {
-    partition.replicas.contains(&node)
-        && !partition.isr.contains(&node)
-        && !partition.is_begun_on(node)
-}
-
 impl Host {
     fn note_proposal(&self, id: PartitionId) {
         self.proposing.lock().insert(id);

@@ -15,7 +15,7 @@ use crate::env::Address;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Lane {
     Main,
-    /// Replicas out of sync that are being added or are throttled, by what this broker charges.
+    /// Replicas out of sync that are being added, refilled or throttled, by what this broker charges.
     Copy(Option<Quota>),
 }
 
@@ -88,12 +88,18 @@ impl Replicas {
         let settings = partition.state.lock().settings.clone();
         let is_added = state.adding().any(|node| node == me);
         let is_listed = settings.throttled_followers.contains(index, me);
-        if !(is_added || is_listed || settings.throttled_leaders.contains(index, leader)) {
+        let is_refilled = image.broker(me).is_some_and(|broker| broker.is_refilling);
+        let is_sent_slowly = settings.throttled_leaders.contains(index, leader);
+        if !(is_added || is_refilled || is_listed || is_sent_slowly) {
             return Lane::Main;
         }
         // Below the minimum, writes wait for this copy.
         let may_throttle = state.isr.len() >= image.min_isr(partition.id);
-        let quota = self.host.inbound.quota(is_added && state.is_managed(), is_listed);
+        let quota = self.host.inbound.quota(&[
+            (is_added && state.is_managed(), Quota::Rebalance),
+            (is_refilled, Quota::Refill),
+            (is_listed, Quota::Settings),
+        ]);
         Lane::Copy(quota.filter(|_| may_throttle))
     }
 }

@@ -25,6 +25,8 @@ const REBALANCE_BURST: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Quota {
     Rebalance,
+    /// `replica.refill.throttled.rate`, which only the broker on the empty disk applies.
+    Refill,
     /// Kafka's `leader.` and `follower.replication.throttled.*`.
     Settings,
 }
@@ -33,6 +35,7 @@ pub(crate) enum Quota {
 pub(crate) struct Throttle {
     env: Env,
     rebalance: Mutex<TokenBucket>,
+    refill: Mutex<TokenBucket>,
     settings: Mutex<TokenBucket>,
     changes: watch::Sender<()>,
 }
@@ -42,6 +45,7 @@ impl Throttle {
         Arc::new(Self {
             env: env.clone(),
             rebalance: Mutex::new(TokenBucket::new(REBALANCE_BURST)),
+            refill: Mutex::new(TokenBucket::new(SETTINGS_BURST)),
             settings: Mutex::new(TokenBucket::new(SETTINGS_BURST)),
             changes: watch::Sender::default(),
         })
@@ -68,21 +72,20 @@ impl Throttle {
     }
 
     /// The first of the quotas that apply to a replica and have a limit.
-    pub(super) fn quota(&self, is_rebalanced: bool, is_listed: bool) -> Option<Quota> {
-        [(is_rebalanced, Quota::Rebalance), (is_listed, Quota::Settings)]
-            .into_iter()
-            .find(|&(applies, quota)| applies && self.bucket(quota).lock().is_limited())
-            .map(|(_, quota)| quota)
+    pub(super) fn quota(&self, candidates: &[(bool, Quota)]) -> Option<Quota> {
+        (candidates.iter())
+            .find(|&&(applies, quota)| applies && self.bucket(quota).lock().is_limited())
+            .map(|&(_, quota)| quota)
     }
 
-    fn set_rates(&self, rebalance: Option<u64>, settings: Option<u64>) {
-        self.rebalance.lock().set_rate(rebalance, self.env.now());
-        self.settings.lock().set_rate(settings, self.env.now());
+    fn set_rate(&self, quota: Quota, rate: Option<u64>) {
+        self.bucket(quota).lock().set_rate(rate, self.env.now());
     }
 
     fn bucket(&self, quota: Quota) -> &Mutex<TokenBucket> {
         match quota {
             Quota::Rebalance => &self.rebalance,
+            Quota::Refill => &self.refill,
             Quota::Settings => &self.settings,
         }
     }
@@ -125,8 +128,11 @@ impl Replicas {
 
 impl Host {
     pub(super) fn set_rates(&self, image: &Image, settings: BrokerSettings) {
-        self.outbound.set_rates(image.rebalance_throttle(), settings.leader_throttle);
-        self.inbound.set_rates(image.rebalance_throttle(), settings.follower_throttle);
+        self.outbound.set_rate(Quota::Rebalance, image.rebalance_throttle());
+        self.outbound.set_rate(Quota::Settings, settings.leader_throttle);
+        self.inbound.set_rate(Quota::Rebalance, image.rebalance_throttle());
+        self.inbound.set_rate(Quota::Refill, settings.refill_throttle);
+        self.inbound.set_rate(Quota::Settings, settings.follower_throttle);
     }
 
     /// A new image may have changed a rate, or freed a replica of its throttle.
@@ -145,6 +151,7 @@ impl Partition {
         }
         let me = self.host.config.node_id;
         let is_listed = state.settings.throttled_leaders.contains(self.id.index, me);
-        self.host.outbound.quota(state.rebalanced.contains(&follower), is_listed)
+        let is_rebalanced = state.rebalanced.contains(&follower);
+        self.host.outbound.quota(&[(is_rebalanced, Quota::Rebalance), (is_listed, Quota::Settings)])
     }
 }

@@ -5,7 +5,8 @@ use crate::{ApiKey, ErrorCode, NodeId};
 
 /// Values of [`AlterPermitsRequest::action`].
 pub mod action {
-    /// Takes a permit for all of the brokers, or for none. Asking again judges them again.
+    /// Takes a permit for all of the brokers, or for none. Asking again judges them again,
+    /// and a refusal takes back no permit that is held.
     pub const TAKE: i8 = 0;
     /// Gives their permits back, whoever holds them. Only `brokers` counts.
     pub const RETURN: i8 = 1;
@@ -44,6 +45,8 @@ super::declare! {
         exposed_topics: Sample,
         /// The quorum has no voter to spare at the best of times, and so was let through.
         exposes_quorum: bool,
+        /// The partitions that a permit to `DISCARD` gives up.
+        discarded_partitions: Sample,
     }
 
     /// The first few names of a list.
@@ -73,7 +76,8 @@ super::declare! {
         /// Neither fenced nor stopping.
         is_up: bool,
         permit_holder: Option<String>,
-        /// Why a permit to restart this broker alone would not be granted now.
+        /// Why a permit to restart this broker alone would not be granted now. A permit that it
+        /// holds itself is no obstacle.
         obstacle: Option<String>,
         /// Its replicas that should be in sync and are not. Those that a move is making do not count.
         behind: Sample,

@@ -18,6 +18,7 @@ import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.DescribeConfigsOptions;
 import org.apache.kafka.clients.admin.DescribeProducersOptions;
+import org.apache.kafka.clients.admin.FeatureUpdate;
 import org.apache.kafka.clients.admin.ListConfigResourcesOptions;
 import org.apache.kafka.clients.admin.NewPartitionReassignment;
 import org.apache.kafka.clients.admin.NewPartitions;
@@ -25,6 +26,7 @@ import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.admin.ScramMechanism;
+import org.apache.kafka.clients.admin.UpdateFeaturesOptions;
 import org.apache.kafka.clients.admin.UserScramCredentialDeletion;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
@@ -89,6 +91,7 @@ public final class AdminDriver {
             case "describe-log-dirs" -> describeLogDirs(Integer.parseInt(words.pop()), words.pop());
             case "describe-replica-dir" -> replicaDir(Integer.parseInt(words.pop()), words.pop());
             case "describe-features" -> describeFeatures();
+            case "update-feature" -> updateFeature(words.pop(), Short.parseShort(words.pop()));
             case "elect" -> elect(ElectionType.valueOf(words.pop()));
             case "list-reassignments" ->
                     admin.listPartitionReassignments(Set.of(partition())).reassignments().get();
@@ -249,6 +252,13 @@ public final class AdminDriver {
                 it.getValue().minVersion(),
                 it.getValue().maxVersion()));
         return levels + " has-epoch=" + features.finalizedFeaturesEpoch().isPresent();
+    }
+
+    /** The type of the update follows, and then perhaps "dry-run". */
+    private Void updateFeature(String name, short level) throws Exception {
+        var update = new FeatureUpdate(level, FeatureUpdate.UpgradeType.valueOf(words.pop()));
+        var options = new UpdateFeaturesOptions().validateOnly(words.contains("dry-run"));
+        return admin.updateFeatures(Map.of(name, update), options).all().get();
     }
 
     /** In every partition, unless a topic is named. Gives each partition, or else its error. */

@@ -3,18 +3,18 @@
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use klamm_log::disk::{DirLock, Disk};
+use klamm_metadata::FormatError;
 use klamm_metadata::recovery::{Exhausted, first_batch};
-use klamm_metadata::{FormatError, Image, record};
 use klamm_wire::{NodeId, Uuid};
-use openraft::EntryPayload;
 
 use super::format::{self, Generation};
-use super::log_store::{self, LogStore};
-use super::types::{LogId, MemberId, Membership, Snapshot};
+use super::log_store::LogStore;
+use super::stored::State;
+use super::types::MemberId;
 use super::{generation, own_info, state_machine};
 use crate::config::Config;
 use crate::data_dir::{self, Identity};
@@ -73,15 +73,6 @@ pub struct Survivor {
     _lock: Box<dyn DirLock>,
 }
 
-/// The outcome of the whole log. Its last entries may not have been committed, but those that were
-/// cannot be told from them.
-struct State {
-    image: Image,
-    membership: Membership,
-    last: LogId,
-    highest_term: u64,
-}
-
 impl Survivor {
     /// Reads the directory, and changes nothing in it. Blocks on the disk.
     pub fn open(env: &Env, config: Config) -> Result<Self, RecoveryError> {
@@ -104,7 +95,8 @@ impl Survivor {
         })?;
         let identity = data_dir::read_identity(&*disk, root)?;
         identity.check_against(&config)?;
-        let state = State::read(&*disk, &identity.metadata_dir(root))?.ok_or_else(no_metadata)?;
+        let state = State::read_whole(&*disk, &identity.metadata_dir(root))?;
+        let state = state.ok_or_else(no_metadata)?;
         Ok(Self { disk, config, identity, state, generation_id, _lock: lock })
     }
 
@@ -170,49 +162,5 @@ impl Survivor {
 
     fn is_sole_voter(&self) -> bool {
         self.state.membership.voter_ids().eq([self.me()])
-    }
-}
-
-impl State {
-    /// `None` if the node has never been sent any metadata.
-    fn read(disk: &dyn Disk, dir: &Path) -> Result<Option<Self>, RecoveryError> {
-        let path = dir.join(state_machine::FILE);
-        let snapshot = sealed_file::read::<format::Snapshot>(disk, &path)?.map(Snapshot::try_from);
-        let snapshot = snapshot.transpose().map_err(|it| StorageError::unreadable(&path, it))?;
-        let (mut image, mut membership, mut last) = match snapshot {
-            Some(Snapshot { meta, snapshot }) => (
-                Image::decode(snapshot)?,
-                meta.last_membership.membership().clone(),
-                meta.last_log_id,
-            ),
-            None => Default::default(),
-        };
-        let log = log_store::read(disk, dir)?;
-        if log.purged > last {
-            let cause = "it lacks entries that the log has dropped";
-            return Err(StorageError::unreadable(&path, cause).into());
-        }
-        for entry in log.entries.into_values() {
-            let next_index = last.map_or(0, |id| id.index.saturating_add(1));
-            // The snapshot covers or replaces the others.
-            if entry.log_id.index != next_index || Some(entry.log_id) < last {
-                continue;
-            }
-            last = Some(entry.log_id);
-            match entry.payload {
-                EntryPayload::Normal(batch) if batch.based_on == image.version() => {
-                    image.apply(&record::decode_batch(batch.records)?);
-                }
-                EntryPayload::Membership(members) => membership = members,
-                EntryPayload::Normal(_) | EntryPayload::Blank => {}
-            }
-        }
-        let voted_in = log.vote.map_or(0, |vote| vote.leader_id.term);
-        Ok(last.map(|last| Self {
-            image,
-            membership,
-            last,
-            highest_term: voted_in.max(last.leader_id.term),
-        }))
     }
 }

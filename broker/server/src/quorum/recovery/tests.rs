@@ -1,5 +1,7 @@
+use std::path::Path;
+
 use klamm_log::disk::MemoryDisk;
-use klamm_metadata::record::TopicRecord;
+use klamm_metadata::record::{self, TopicRecord};
 use klamm_wire::{DirectoryId, Message, TopicId};
 
 use super::super::journal::Journal;

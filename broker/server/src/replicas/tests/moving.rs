@@ -6,7 +6,6 @@ use klamm_wire::ProducerId;
 use tokio::time::Instant;
 
 use super::*;
-use crate::replicas::lags;
 
 impl Stage {
     fn has_files(&self) -> bool {
@@ -193,10 +192,10 @@ async fn a_new_replica_starts_at_its_leaders_start_and_knows_its_producers() {
 async fn a_growing_factor_holds_up_neither_writes_nor_readiness() {
     let mut stage = Stage::led_by(ME).await;
     stage.set("min.insync.replicas", "2");
-    assert!(lags(stage.image.partition(ID).unwrap(), THIRD));
+    assert!(stage.image.lags(THIRD));
     stage.change(|it| place(it, &[ME], ME));
     stage.start_move(&[ME, OTHER, THIRD], false);
     let appended = stage.append(record());
     assert_eq!(stage.partition().committed(&appended, far_off()).await, Ok(()));
-    assert!(!lags(stage.image.partition(ID).unwrap(), THIRD));
+    assert!(!stage.image.lags(THIRD));
 }

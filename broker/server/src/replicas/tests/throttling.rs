@@ -1,7 +1,7 @@
 //! No test waits for tokens: a rate of 0 never has any, and at 1 a batch is a debt of a minute.
 
 use futures::FutureExt;
-use klamm_metadata::record::{BrokerRecord, BrokerSettingRecord, RebalanceRecord};
+use klamm_metadata::record::{BrokerRecord, BrokerSettingRecord, RebalanceRecord, RefillRecord};
 use klamm_metadata::{Endpoint, Rebalance};
 use klamm_wire::messages::fetch::{FetchResponse, FetchableTopicResponse};
 
@@ -176,6 +176,26 @@ async fn a_copy_has_a_lane_of_its_own_until_it_is_in_sync() {
     assert_eq!(stage.lanes(), [Lane::Copy(None)]);
     stage.change(|it| it.isr.push(ME));
     assert_eq!(stage.lanes(), [Lane::Main]);
+}
+
+#[tokio::test]
+async fn a_refill_is_throttled_only_where_no_write_waits_for_it() {
+    let mut stage = Stage::lagging().await;
+    let rate = |value: Option<&str>| {
+        let (name, value) = ("replica.refill.throttled.rate".into(), value.map(Into::into));
+        Record::from(BrokerSettingRecord { node: ME, name, value })
+    };
+    stage.commit(&[BrokerRecord { node: ME, ..BrokerRecord::default() }.into(), rate(Some("1"))]);
+    assert_eq!(stage.lanes(), [Lane::Main], "a broker that only lags is not refilling");
+    stage.commit(&[RefillRecord { node: ME, is_refilling: true }.into()]);
+    stage.add_second(OTHER, &[OTHER, ME]);
+    assert_eq!(stage.lanes(), [Lane::Main, Lane::Copy(Some(Quota::Refill))]);
+    assert_eq!(stage.fetcher().plan().max_bytes, 1);
+    stage.commit(&[rate(None)]);
+    assert_eq!(stage.lanes(), [Lane::Main, Lane::Copy(None)]);
+    stage.commit(&[rate(Some("1"))]);
+    stage.set("min.insync.replicas", "2");
+    assert_eq!(stage.lanes(), [Lane::Main, Lane::Copy(None)]);
 }
 
 #[tokio::test]

@@ -8,10 +8,13 @@ use klamm_client::{
     Consumer, ConsumerRecord, GroupConfig, OffsetQuery, OffsetReset, Producer, ProducerConfig,
     ProducerRecord, ReadConfig, TopicPartition,
 };
-use klamm_local_tests::{Cluster, PATIENCE, eventually, in_time};
+use klamm_local_tests::{Cluster, Node, PATIENCE, eventually, in_time};
+use klamm_wire::messages::describe_log_dirs::{DescribableLogDirTopic, DescribeLogDirsRequest};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
+
+use crate::raw::{Ask, only};
 
 pub const TOPIC: &str = "ledger";
 const GROUP: &str = "auditors";
@@ -112,6 +115,14 @@ impl Ledger {
             }
         }
     }
+}
+
+/// The size of partition 0 on `node`.
+pub async fn ledger_bytes(node: &Node) -> i64 {
+    let topic = DescribableLogDirTopic { topic: TOPIC.to_owned(), partitions: vec![0] };
+    let request = DescribeLogDirsRequest { topics: Some(vec![topic]) };
+    let topics = only(node.connect().await.ask(&request).await.results).topics;
+    topics.iter().flat_map(|topic| &topic.partitions).map(|it| it.partition_size).sum()
 }
 
 /// A member of a group that reads along. It may see a record twice, but must skip none.

@@ -1,11 +1,13 @@
 //! Clusters of their own, with brokers killed, frozen, wiped and damaged.
 
+mod cli;
 mod groups;
 mod ledger;
 mod moves;
 mod quorum;
 mod recovery;
 mod replication;
+mod restarts;
 mod storage;
 
 use klamm_client::PartitionDescription;

@@ -13,7 +13,8 @@ use klamm_wire::messages::{
     describe_topic_partitions, describe_user_scram_credentials, elect_leaders, find_coordinator,
     heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
     list_groups, list_partition_reassignments, measure_partitions, metadata, offset_delete,
-    offset_for_leader_epoch, rebalance, sync_group, unregister_broker, validate_settings,
+    offset_for_leader_epoch, permits, rebalance, sync_group, unregister_broker, update_features,
+    validate_settings,
 };
 use klamm_wire::{ApiKey, ErrorCode, NodeId, ProducerId, Request};
 
@@ -55,6 +56,7 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         tour.write_and_read(&mut partition).await;
         tour.inspect_and_clear_the_log(&mut partition).await;
         tour.try_to_move_it().await;
+        tour.prepare_an_upgrade().await;
         tour.ask_for_what_is_absent().await;
         coordinator(&cluster, &tour.name).await;
         tour.be_a_member().await;
@@ -269,6 +271,30 @@ impl Tour {
 
         let request = unregister_broker::UnregisterBrokerRequest { broker_id: NodeId(2) };
         assert_eq!(self.ask(&request).await.error_code, ErrorCode::BROKER_ID_NOT_REGISTERED);
+    }
+
+    async fn prepare_an_upgrade(&mut self) {
+        let (holder, brokers) = (self.name.clone(), vec![NodeId(1)]);
+        let take = permits::AlterPermitsRequest { holder, brokers, ..Default::default() };
+        let granted = self.ask(&take).await;
+        assert_eq!((granted.obstacle, granted.exposes_quorum), (None, true));
+        let broker = only(self.ask(&permits::DescribePermitsRequest {}).await.brokers);
+        assert_eq!(broker.permit_holder.as_ref(), Some(&self.name));
+        let give_back = permits::AlterPermitsRequest { action: permits::action::RETURN, ..take };
+        assert_eq!(self.ask(&give_back).await.error_code, ErrorCode::NONE);
+
+        for (level, expected) in [(1, ErrorCode::NONE), (2, ErrorCode::INVALID_UPDATE_VERSION)] {
+            let feature_updates = vec![update_features::FeatureUpdateKey {
+                feature: update_features::KLAMM_VERSION.into(),
+                max_version_level: level,
+                ..Default::default()
+            }];
+            let request =
+                update_features::UpdateFeaturesRequest { feature_updates, ..Default::default() };
+            let response = self.ask(&request).await;
+            assert_eq!(response.error_code, expected);
+            assert_eq!(response.results.len(), usize::from(level == 1 && self.round < 2));
+        }
     }
 
     async fn ask_for_what_is_absent(&mut self) {

@@ -10,7 +10,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message};
 use crate::raw::{Ask, Partition, Socket, batch, only};
 
 /// Key, name and stable versions, as Kafka 4.3 advertises them.
-const KAFKA_4_3: [(i16, &str, i16, i16); 42] = [
+const KAFKA_4_3: [(i16, &str, i16, i16); 43] = [
     // It serves 3 and up.
     (0, "Produce", 0, 13),
     (1, "Fetch", 4, 18),
@@ -47,6 +47,7 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 42] = [
     (48, "DescribeClientQuotas", 0, 1),
     (50, "DescribeUserScramCredentials", 0, 0),
     (55, "DescribeQuorum", 0, 2),
+    (57, "UpdateFeatures", 0, 2),
     (60, "DescribeCluster", 0, 2),
     (61, "DescribeProducers", 0, 0),
     (64, "UnregisterBroker", 0, 0),

@@ -1,20 +1,11 @@
 //! The calls of `kafka-reassign-partitions`. See `clients/java/ReassignDriver.java`.
 
 use klamm_client::{ConfigResource, ConfigSource};
-use klamm_local_tests::{Cluster, Node, eventually, eventually_eq};
-use klamm_wire::messages::describe_log_dirs::{DescribableLogDirTopic, DescribeLogDirsRequest};
+use klamm_local_tests::{Cluster, eventually, eventually_eq};
 
 use super::{all_know, settled};
 use crate::clients::installed::{Run, java};
-use crate::faults::ledger::{Ledger, TOPIC};
-use crate::raw::{Ask, only};
-
-async fn ledger_bytes(node: &Node) -> i64 {
-    let topic = DescribableLogDirTopic { topic: TOPIC.to_owned(), partitions: vec![0] };
-    let request = DescribeLogDirsRequest { topics: Some(vec![topic]) };
-    let topics = only(node.connect().await.ask(&request).await.results).topics;
-    topics.iter().flat_map(|topic| &topic.partitions).map(|it| it.partition_size).sum()
-}
+use crate::faults::ledger::{Ledger, TOPIC, ledger_bytes};
 
 /// Waits until the topic and each broker have that many throttle settings.
 async fn until_throttle_settings(cluster: &Cluster, expected: usize) {

@@ -10,31 +10,10 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use klamm_client::TopicDescription;
-use klamm_local_tests::{Cluster, Node, Program, eventually, eventually_eq, klamm_binary};
+use klamm_local_tests::{Cluster, Node, eventually, eventually_eq};
 use serde_json::Value;
 
-use crate::clients::installed::Run;
-
-/// Starts a command, whose words `line` has between spaces. It prints JSON.
-fn start(cluster: &Cluster, line: &str) -> Run {
-    Run::start("klamm", command(cluster, line))
-}
-
-fn command(cluster: &Cluster, line: &str) -> Program {
-    Program::new(klamm_binary())
-        .env("KAFKA_BOOTSTRAP_SERVERS", cluster.bootstrap())
-        .args(line.split(' '))
-        .args(["--retry-timeout", "2m", "--output", "json"])
-}
-
-async fn klamm(cluster: &Cluster, line: &str) -> Value {
-    serde_json::from_str(&start(cluster, line).output().await.concat()).unwrap()
-}
-
-async fn fails_saying(run: Run, words: &str) {
-    let (status, said) = run.outcome().await;
-    assert!(status.code() == Some(1) && said.contains(words), "{status}, saying:\n{said}");
-}
+use super::cli::{command, fails_saying, klamm, start};
 
 async fn status_where(cluster: &Cluster, what: &str, accept: impl Fn(&Value) -> bool) -> Value {
     eventually(what, async || match klamm(cluster, "reassign status").await {

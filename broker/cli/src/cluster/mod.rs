@@ -1,5 +1,8 @@
 //! `klamm cluster`.
 
+mod finalize;
+mod permit;
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -9,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::advice::Advised;
 use crate::arguments::{ClientArgs, broker_id};
-use crate::output::{Report, or_dash, table};
+use crate::output::{Format, Report, or_dash, table};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,21 +29,41 @@ enum Action {
         #[arg(value_parser = broker_id)]
         id: NodeId,
     },
+    /// Ask the controller whether brokers may be stopped, and hold its leave while they are
+    #[command(subcommand)]
+    Permit(permit::Action),
+    /// End an upgrade: raise the feature level, after which no older release can run
+    Finalize {
+        /// [default: the highest that any broker supports]
+        #[arg(long, value_parser = clap::value_parser!(i16).range(1..))]
+        level: Option<i16>,
+    },
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let admin = Admin::new(args.client.config("klamm-cluster")?);
-    if let Some(Action::Unregister { id }) = args.action {
-        admin.unregister_broker(id).await?;
-        let json = json!({ "id": id.0, "unregistered": true });
-        return Report { text: format!("Unregistered broker {id}.\n"), json }
-            .print(args.client.output);
-    }
+    let report = match args.action {
+        None => return describe(&admin, args.client.output).await,
+        Some(Action::Permit(action)) => {
+            return permit::run(&admin, action, args.client.output).await;
+        }
+        Some(Action::Finalize { level }) => finalize::run(&admin, level).await?,
+        Some(Action::Unregister { id }) => {
+            admin.unregister_broker(id).await?;
+            let json = json!({ "id": id.0, "unregistered": true });
+            Report { text: format!("Unregistered broker {id}.\n"), json }
+        }
+    };
+    report.print(args.client.output)
+}
+
+async fn describe(admin: &Admin, format: Format) -> Result<()> {
     let cluster = admin.describe_cluster().await?;
     // The brokers are worth seeing most of all when there is no controller to ask.
     let quorum = admin.describe_quorum().await;
-    let draining = if quorum.is_ok() { Some(draining(&admin).await?) } else { None };
-    report(&cluster, quorum.as_ref().ok(), draining.as_deref()).print(args.client.output)?;
+    let draining = if quorum.is_ok() { Some(draining(admin).await?) } else { None };
+    let level = if quorum.is_ok() { feature_level(admin).await? } else { None };
+    report(&cluster, quorum.as_ref().ok(), draining.as_deref(), level).print(format)?;
     let hint = "a majority of the quorum's voters must be running and able to reach each other";
     let no_controller =
         |error| Advised { problem: format!("no controller answers: {error}"), hint };
@@ -51,6 +74,13 @@ async fn draining(admin: &Admin) -> Result<Vec<NodeId>> {
     match admin.describe_rebalance().await {
         Err(error) if error.is_unsupported() => Ok(Vec::new()),
         state => Ok(state?.brokers.iter().filter(|it| it.is_draining).map(|it| it.id).collect()),
+    }
+}
+
+async fn feature_level(admin: &Admin) -> Result<Option<i16>> {
+    match admin.describe_permits().await {
+        Err(error) if error.is_unsupported() => Ok(None),
+        state => Ok(Some(state?.feature_level)),
     }
 }
 
@@ -87,6 +117,7 @@ fn report(
     cluster: &ClusterDescription,
     quorum: Option<&QuorumDescription>,
     draining: Option<&[NodeId]>,
+    feature_level: Option<i16>,
 ) -> Report {
     let is_draining = |id| draining.map(|ids| ids.contains(&id));
     let controller = quorum.and_then(|it| it.leader);
@@ -110,9 +141,10 @@ fn report(
         or_dash(controller),
         or_dash(quorum.map(|it| it.leader_epoch)),
         or_dash(quorum.map(|_| format!("{up} of {}", up + cluster.fenced.len()))),
+        or_dash(feature_level),
     ];
     let headings = ["NODE", "ADDRESS", "RACK", "STATE", "QUORUM", "METADATA LAG"];
-    let text = table(["CLUSTER", "CONTROLLER", "EPOCH", "BROKERS UP"], [summary])
+    let text = table(["CLUSTER", "CONTROLLER", "EPOCH", "BROKERS UP", "FEATURE LEVEL"], [summary])
         + "\n"
         + &table(headings, nodes(cluster, quorum).into_iter().map(row));
 
@@ -137,6 +169,7 @@ fn report(
     let json = json!({
         "cluster_id": cluster.cluster_id,
         "controller": controller.map(|id| id.0),
+        "feature_level": feature_level,
         "brokers": Value::from_iter(brokers),
         "quorum": quorum.map(|it| json!({
             "epoch": it.leader_epoch,
@@ -159,7 +192,7 @@ mod tests {
         let address = Address::parse_list("a:1").unwrap().remove(0);
         let brokers = vec![BrokerDescription { id: NodeId(1), address, rack: None }];
         let cluster = ClusterDescription { cluster_id: "c".into(), brokers, fenced: Vec::new() };
-        let Report { text, json } = report(&cluster, None, None);
+        let Report { text, json } = report(&cluster, None, None, None);
         assert_eq!(json["brokers"][0]["state"], "unknown");
         assert!(text.contains("a:1") && !text.contains("1 of 1"), "{text}");
     }
