@@ -32,7 +32,9 @@ impl Case<'_> {
         if (others.len() - missing.len()) * 2 > count {
             return Ok(false);
         }
-        let reason = match (missing.into_iter().next(), self.candidate()) {
+        // A permit that is out may be what keeps a candidate from its seat, so it awaits none.
+        let is_held = self.purpose == Purpose::Restart && taken.iter().all(|it| it.has_permit);
+        let reason = match (missing.into_iter().next(), self.candidate().filter(|_| !is_held)) {
             (Some(reason), _) => reason,
             (None, _) if taken.len() != 1 => {
                 format!("{} of its {count} voters would stop at once", taken.len())

@@ -170,6 +170,7 @@ fn a_majority_of_the_voters_stays() {
             ("voters 14", "14", "2 of its 2 voters"),
             ("voters 14, permit 4", "1", "broker 4 has a permit"),
             ("voters 12, candidate 4", "1", "broker 4 has yet to become a voter"),
+            ("voters 1, candidate 4, permit 1", "1", "yes quorum"),
         ],
     );
 }
@@ -208,6 +209,7 @@ fn disks_go_one_at_a_time_and_never_with_the_quorum() {
                 ("voters 12", "1", "the quorum would be lost for good"),
                 ("voters 12", "4", "yes"),
                 ("voters 12, candidate 3", "1", "broker 3 has yet to become a voter"),
+                ("voters 1, candidate 3, permit 1", "1", "broker 3 has yet to become a voter"),
                 ("replicas 6, fenced 2", "1", "broker 2 is down"),
                 ("permit 5", "4", "broker 5 has a permit to stop, and disks are replaced one at"),
                 ("permit 4", "4", "yes"),
