@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Quantity, Rebalance, RebalanceStatus, SecretRef, Settings, condition::Condition, is_default,
-    rules::cluster as rules,
+    PodOptions, Quantity, Rebalance, RebalanceStatus, Roll, RollStatus, SecretRef, Settings,
+    condition::Condition, is_default, rules::cluster as rules,
 };
 
 /// The most brokers in one cluster.
@@ -83,6 +83,21 @@ pub struct KafkaClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
 
+    /// Where the brokers' pods run, and what is added to them. An edit restarts the brokers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod: PodOptions,
+
+    /// How brokers restart for an edit or an upgrade.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub roll: Roll,
+
+    /// The feature level to run at. If left out, it rises to the highest that the image supports
+    /// once every broker runs that image. It can never fall, and an image that does not support it
+    /// cannot start. So set it to status.featureLevel before an upgrade that you may want to undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = i16::MAX))]
+    pub feature_level: Option<i32>,
+
     /// The persistent volume of each broker.
     #[serde(default, skip_serializing_if = "is_default")]
     pub storage: Storage,
@@ -110,7 +125,8 @@ pub struct KafkaClusterSpec {
     pub allowed_namespaces: Vec<String>,
 
     /// Broker settings under Kafka's names, such as `log.retention.hours`. Numbers and booleans
-    /// need no quotes. The settings listed here belong to the operator, and are refused.
+    /// need no quotes. An edit of a dynamic setting applies at once, and any other restarts the
+    /// brokers. The settings listed here belong to the operator, and are refused.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(schema_with = "crate::settings::broker_schema")]
     pub config: Settings,
@@ -148,7 +164,8 @@ pub struct Resources {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
-    /// The size of each volume. Defaults to 10Gi. It cannot be lowered.
+    /// The size of each volume. Defaults to 10Gi. Raising it grows the claims, if their
+    /// StorageClass allows that. It cannot be lowered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Quantity>,
 
@@ -180,8 +197,8 @@ pub struct Rack {
     #[schemars(length(min = 1, max = 317), pattern(rules::LABEL_KEY_PATTERN))]
     pub topology_key: Option<String>,
 
-    /// The zones to run in. If left out, they are discovered once, from the nodes that are
-    /// schedulable and untainted when the cluster is created. Adding or removing one moves data.
+    /// The zones to run in. If left out, they are discovered once, from the nodes that can take a
+    /// broker when the cluster is created. Adding or removing one moves data.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(
         length(max = MAX_ZONES),
@@ -245,9 +262,9 @@ pub struct KafkaClusterStatus {
     pub observed_generation: Option<i64>,
 
     /// Ready: the spec is in force and every broker is up. Available: clients can use the cluster.
-    /// RestartRequired: the pods that it names run an earlier image, resources or configuration,
-    /// so Ready is false. StorageGrowthPending: the claims that it names are below storage.size,
-    /// which alone leaves Ready true. Rebalancing: partitions are moving.
+    /// EvictionAllowed: a node drain may evict a broker. StorageGrowthPending: the claims that it
+    /// names are below storage.size, which alone leaves Ready true. Rebalancing: partitions are
+    /// moving.
     #[serde(default, skip_serializing_if = "is_default")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -284,6 +301,18 @@ pub struct KafkaClusterStatus {
     /// The moves of data that run or are planned. Left out if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebalance: Option<RebalanceStatus>,
+
+    /// The restart of brokers, or the replacement of a disk, that is under way. Left out at rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roll: Option<RollStatus>,
+
+    /// The last value of the annotation klamm.dev/restart for which every broker has restarted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarted_for: Option<String>,
+
+    /// The finalized feature level. Only images that support it can run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feature_level: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

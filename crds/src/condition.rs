@@ -8,8 +8,8 @@ pub const READY: &str = "Ready";
 /// On a `KafkaCluster`: the cluster has formed and answers clients, even if it is not `Ready`.
 pub const AVAILABLE: &str = "Available";
 
-/// On a `KafkaCluster`: some pods run an earlier image, resources or configuration.
-pub const RESTART_REQUIRED: &str = "RestartRequired";
+/// On a `KafkaCluster`: the disruption budget lets a node drain evict one broker.
+pub const EVICTION_ALLOWED: &str = "EvictionAllowed";
 
 /// On a `KafkaCluster`: some claims are smaller than `storage.size`. It does not affect `Ready`.
 pub const STORAGE_GROWTH_PENDING: &str = "StorageGrowthPending";

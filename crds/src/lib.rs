@@ -7,9 +7,11 @@ mod cluster;
 pub mod condition;
 mod consumer_group;
 pub mod manifests;
+mod pod;
 mod quantity;
 mod rebalance;
 mod reference;
+mod roll;
 mod rules;
 mod settings;
 mod topic;
@@ -22,12 +24,14 @@ pub use cluster::{
 pub use consumer_group::{
     ConsumerGroup, ConsumerGroupSpec, ConsumerGroupStatus, MAX_TOPICS_IN_STATUS, TopicLag,
 };
+pub use pod::PodOptions;
 pub use quantity::Quantity;
 pub use rebalance::{
     DEFAULT_THROTTLE, MAX_MOVES_IN_STATUS, PlannedMove, Rebalance, RebalanceState, RebalanceStatus,
 };
 pub use reference::{ClusterRef, SecretRef};
-pub use settings::{BadSetting, Settings, THROTTLE_SETTINGS};
+pub use roll::{MAX_NAMES_IN_ROLL, Roll, RollStatus, RollUnit};
+pub use settings::{BadSetting, REFILL_THROTTLE, Settings, THROTTLE_SETTINGS};
 pub use topic::{DeletionPolicy, Topic, TopicSpec, TopicStatus};
 
 /// The label that names the `KafkaCluster` on its pods, claims and other objects.

@@ -16,8 +16,8 @@ const MAX_THROTTLE: i64 = 1 << 40;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rebalance {
-    /// The bytes a second that moves may copy into or out of any one broker. Defaults to 50Mi.
-    /// An edit also applies to moves that are under way.
+    /// The bytes a second that moves may copy into or out of any one broker, and at which a
+    /// replaced disk is filled. Defaults to 50Mi. An edit also applies to what is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttle: Option<Quantity>,
 

@@ -10,6 +10,9 @@ use serde_json::{Map, Value, json};
 pub const THROTTLE_SETTINGS: [&str; 2] =
     ["follower.replication.throttled.replicas", "leader.replication.throttled.replicas"];
 
+/// The broker setting that limits the filling of an empty disk.
+pub const REFILL_THROTTLE: &str = "replica.refill.throttled.rate";
+
 const SET_BY_OPERATOR: &str = "the operator sets it";
 const FOR_SECURITY: &str = "security settings are reserved for the operator";
 const FOR_MOVES: &str = "it belongs to replica moves";
@@ -45,6 +48,7 @@ const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("node.id", SET_BY_OPERATOR),
     ("offsets.topic.replication.factor", FOLLOWS_FACTOR),
     ("process.roles", SET_BY_OPERATOR),
+    (REFILL_THROTTLE, "use spec.rebalance.throttle"),
     ("sasl.enabled.mechanisms", FOR_SECURITY),
     ("sasl.mechanism.controller.protocol", FOR_SECURITY),
     ("sasl.mechanism.inter.broker.protocol", FOR_SECURITY),

@@ -14,7 +14,8 @@
   resources: [kafkaclusters/status, topics/status, consumergroups/status]
   verbs: [patch]
 # delete, in these three: storage.deleteClaims, and starting over before any claim is bound.
-# A zone's StatefulSet also goes with its last broker.
+# A zone's StatefulSet also goes with its last broker, and is made again for larger claims.
+# A claim is patched to grow it, and deleted when a user asks for its replacement.
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch, delete]
@@ -23,14 +24,14 @@
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [list, watch, delete]
+  verbs: [list, watch, patch, delete]
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list, watch, create, patch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch]
-# delete: a pod that is down on an earlier revision
+# delete: restarts
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, delete]

@@ -50,6 +50,14 @@ KafkaCluster:
   - {new: {replicas: 1, config: {super.users: "User:a"}}, refused: reserved for the operator}
   - {new: {replicas: 1, config: {ssl.keystore.location: /k}}, refused: reserved for the operator}
   - {new: {replicas: 1, config: {leader.replication.throttled.rate: 1}}, refused: belongs to replica moves}
+  - {new: {replicas: 1, config: {replica.refill.throttled.rate: 1}}, refused: use spec.rebalance.throttle}
+
+  - {new: {replicas: 1, pod: {labels: {team: a, app.kubernetes.io/part-of: b}, annotations: {a: b}, env: [{name: KLAMM_LOG}]}}}
+  - {new: {replicas: 1, pod: {labels: {klamm.dev/zone: a}}}, refused: belong to the operator}
+  - {new: {replicas: 1, pod: {labels: {app.kubernetes.io/component: a}}}, refused: belong to the operator}
+  - {new: {replicas: 1, pod: {annotations: {klamm.dev/restart: a}}}, refused: belong to the operator}
+  - {new: {replicas: 1, pod: {env: [{name: KAFKA_NODE_ID}]}}, refused: put settings in spec.config}
+  - {new: {replicas: 1, pod: {env: [{name: POD_NAME}]}}, refused: put settings in spec.config}
 
 Topic:
   - {new: {clusterRef: {name: main}}}

@@ -1,72 +1,135 @@
 //! Carries out a plan.
 
+use std::collections::VecDeque;
+
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod},
 };
-use klamm_crds::KafkaCluster;
+use klamm_crds::{KafkaCluster, Quantity};
 use kube::{
     Resource, ResourceExt,
-    api::{DeleteParams, ObjectMeta, Patch, PostParams, Preconditions},
+    api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
 };
+use serde_json::json;
 use tracing::debug;
 
 use super::{
+    child::Child,
+    chore::Chore,
     identity::{IDENTITY_KEY, Identity},
+    maintenance::Attempt,
     names::Names,
     observe::child_api,
     observed::Observed,
-    plan::Step,
     pods,
     scaling::Reply,
+    step::{Outcome, Step},
     stored,
 };
 use crate::{
     context::{Context, OPERATOR, forced_apply},
     error::{Result, WhileTrying},
-    report::Notice,
+    report::{Notice, Problem},
     runner::Watched,
 };
 
-/// A request that the brokers refuse ends the steps, as a failure does.
+/// `outcome` tells of the steps that were taken, even if a later one failed.
 pub async fn act(
     context: &Context,
     cluster: &KafkaCluster,
     observed: &Observed,
-    steps: &[Step],
-) -> Result<Reply> {
-    let (mut stored, mut reply) = (observed.record.clone(), Reply::default());
-    for step in steps {
-        match step {
+    steps: Vec<Step>,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let (mut stored, mut steps) = (observed.record.clone(), VecDeque::from(steps));
+    let background = DeleteParams::background;
+    while let Some(step) = steps.pop_front() {
+        match &step {
             Step::Record(identity) => {
                 stored = Some(record(context, cluster, stored, identity).await?);
             }
-            Step::Apply(child) => {
-                debug!(kind = ?child.kind, name = child.name, "applying");
-                child_api(context, cluster, child.kind)
-                    .patch(&child.name, &forced_apply(), &Patch::Apply(&child.manifest))
-                    .await
-                    .trying_to(format!("apply {:?} {}", child.kind, child.name))?;
+            Step::Apply(child) => apply(context, cluster, child).await?,
+            Step::Attempt(attempts) => match attempt(context, cluster, attempts, outcome).await {
+                Ok(then) => steps = then.into_iter().chain(steps).collect(),
+                Err(problem) => outcome.troubles.push(problem),
+            },
+            Step::DeletePod(pod) => delete_seen::<Pod>(context, cluster, pod, background()).await?,
+            Step::ReplacePod(pod) => replace_pod(context, cluster, pod).await?,
+            Step::ForcePod(pod) => {
+                delete_seen::<Pod>(context, cluster, pod, background().grace_period(0)).await?;
             }
-            Step::ReplacePod { name, uid } => replace_pod(context, cluster, name, uid).await?,
             Step::DeleteSet(set) => delete_unchanged::<StatefulSet>(context, cluster, set).await?,
-            Step::DeleteUnboundClaim(claim) => {
+            Step::OrphanSet(set) => {
+                delete_seen::<StatefulSet>(context, cluster, set, DeleteParams::orphan()).await?;
+            }
+            Step::DeleteClaim(claim) => {
                 delete_unchanged::<PersistentVolumeClaim>(context, cluster, claim).await?;
             }
+            // What Kubernetes refuses for one claim, it would for all.
+            Step::GrowClaim { .. } if outcome.growth_refusal.is_some() => {}
+            Step::GrowClaim { name, size } => {
+                let grown = grow_claim(context, cluster, name, size).await;
+                outcome.growth_refusal = grown.err().map(|error| error.to_string());
+            }
+            Step::Tend(chore) => outcome.troubles.extend(tend(context, cluster, chore).await.err()),
             Step::Announce(notice) => context.publish(cluster, notice).await,
             Step::Ask(request) => {
                 debug!(?request, "asking the brokers");
-                reply = match context.admin(cluster) {
+                outcome.reply = match context.admin(cluster) {
                     Ok(admin) => request.send(&admin).await,
                     Err(problem) => Reply::Refused(problem),
                 };
-                if matches!(reply, Reply::Refused(_)) {
+                if matches!(outcome.reply, Reply::Refused(_)) {
                     break;
                 }
             }
         }
     }
-    Ok(reply)
+    Ok(())
+}
+
+async fn apply(context: &Context, cluster: &KafkaCluster, child: &Child) -> Result<()> {
+    debug!(kind = ?child.kind, name = child.name, "applying");
+    let api = child_api(context, cluster, child.kind);
+    let applied = api.patch(&child.name, &forced_apply(), &Patch::Apply(&child.manifest)).await;
+    applied.map(drop).trying_to(format!("apply {:?} {}", child.kind, child.name))
+}
+
+/// The steps of the first attempt whose permit is granted.
+async fn attempt(
+    context: &Context,
+    cluster: &KafkaCluster,
+    attempts: &[Attempt],
+    outcome: &mut Outcome,
+) -> Result<Vec<Step>, Problem> {
+    let admin = context.admin(cluster)?;
+    for attempt in attempts {
+        let answer = admin.alter_permits(&attempt.permit).await;
+        let answer = answer.map_err(|error| Problem::from_kafka(&error))?;
+        debug!(permit = ?attempt.permit, obstacle = answer.obstacle, "asked for a permit");
+        if let Some(then) = outcome.answered(attempt, answer) {
+            return Ok(then);
+        }
+    }
+    Ok(Vec::new())
+}
+
+async fn tend(context: &Context, cluster: &KafkaCluster, chore: &Chore) -> Result<(), Problem> {
+    debug!(?chore, "asking the brokers");
+    chore.send(&context.admin(cluster)?).await.map_err(|error| Problem::from_kafka(&error))
+}
+
+async fn grow_claim(
+    context: &Context,
+    cluster: &KafkaCluster,
+    name: &str,
+    size: &Quantity,
+) -> Result<()> {
+    let patch = Patch::Merge(json!({"spec": {"resources": {"requests": {"storage": size}}}}));
+    let params = PatchParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
+    let patched = context.api::<PersistentVolumeClaim>(cluster).patch(name, &params, &patch).await;
+    patched.map(drop).trying_to(format!("grow {name}"))
 }
 
 /// The record has no owner, so it outlives the resource. Unlike an apply, these writes fail if it
@@ -94,20 +157,15 @@ async fn record(
     written.trying_to(format!("write ConfigMap {}", names.identity()))
 }
 
-async fn replace_pod(
-    context: &Context,
-    cluster: &KafkaCluster,
-    name: &str,
-    uid: &str,
-) -> Result<()> {
+async fn replace_pod(context: &Context, cluster: &KafkaCluster, seen: &ObjectMeta) -> Result<()> {
+    let name = seen.name.as_deref().unwrap_or_default();
     let pod =
         context.api::<Pod>(cluster).get_opt(name).await.trying_to(format!("read pod {name}"))?;
-    let Some(pod) = pod.filter(|pod| pod.uid().as_deref() == Some(uid) && pods::is_down(pod))
-    else {
+    let Some(pod) = pod.filter(|pod| pod.metadata.uid == seen.uid && pods::is_down(pod)) else {
         return Ok(());
     };
     delete(context, &pod).await?;
-    let message = format!("Replaced {name}, which was down on an earlier revision.");
+    let message = format!("Replaced {name}, in which no broker was running.");
     context.publish(cluster, &Notice::normal("PodReplaced", message)).await;
     Ok(())
 }
@@ -115,11 +173,7 @@ async fn replace_pod(
 /// Deletes this very object and no successor. In the foreground, some networks would cut a pod off
 /// before it has stopped.
 pub async fn delete<K: Watched>(context: &Context, object: &K) -> Result<()> {
-    let only_this = Preconditions { uid: object.uid(), resource_version: None };
-    let params = DeleteParams::background().preconditions(only_this);
-    let name = object.name_any();
-    let deleted = context.api::<K>(object).delete_opt(&name, &params).await;
-    deleted.map(drop).trying_to(format!("delete {} {name}", K::kind(&())))
+    delete_seen::<K>(context, object, object.meta(), DeleteParams::background()).await
 }
 
 /// Fails with a conflict if the object is no longer as it was `seen`.
@@ -128,10 +182,19 @@ async fn delete_unchanged<K: Watched>(
     cluster: &KafkaCluster,
     seen: &ObjectMeta,
 ) -> Result<()> {
-    let unchanged =
-        Preconditions { uid: seen.uid.clone(), resource_version: seen.resource_version.clone() };
+    let unchanged = Preconditions { uid: None, resource_version: seen.resource_version.clone() };
     let params = DeleteParams::background().preconditions(unchanged);
+    delete_seen::<K>(context, cluster, seen, params).await
+}
+
+async fn delete_seen<K: Watched>(
+    context: &Context,
+    neighbour: &impl ResourceExt,
+    seen: &ObjectMeta,
+    mut params: DeleteParams,
+) -> Result<()> {
+    params.preconditions.get_or_insert_default().uid.clone_from(&seen.uid);
     let name = seen.name.as_deref().unwrap_or_default();
-    let deleted = context.api::<K>(cluster).delete_opt(name, &params).await;
+    let deleted = context.api::<K>(neighbour).delete_opt(name, &params).await;
     deleted.map(drop).trying_to(format!("delete {} {name}", K::kind(&())))
 }

@@ -83,7 +83,7 @@ impl Child {
 
     /// Whether applying would change nothing: the intent is the same, and no one has edited it.
     pub fn is_in_force(&self, live: &DynamicObject) -> bool {
-        serde_json::to_value(live).is_ok_and(|live| is_within(&self.manifest, &live, false))
+        serde_json::to_value(live).is_ok_and(|live| is_within(&self.manifest, &live))
     }
 }
 
@@ -98,20 +98,25 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// The API server adds defaults, omits what is empty, and respells the quantities of `resources`.
-fn is_within(wanted: &Value, live: &Value, is_quantity: bool) -> bool {
+/// The API server adds defaults, omits what is empty, and respells quantities.
+pub fn is_within(wanted: &Value, live: &Value) -> bool {
+    compare(wanted, live, false)
+}
+
+fn compare(wanted: &Value, live: &Value, is_quantity: bool) -> bool {
     match (wanted, live) {
-        (Value::Object(fields), _) => fields
-            .iter()
-            .all(|(name, field)| is_within(field, &live[name], is_quantity || name == "resources")),
+        (Value::Object(fields), _) => fields.iter().all(|(name, field)| {
+            compare(field, &live[name], is_quantity || name == "resources" || name == "divisor")
+        }),
         (Value::Array(items), _) => {
             let live = live.as_array().map_or(&[][..], Vec::as_slice);
-            items.iter().all(|item| live.iter().any(|live| is_within(item, live, is_quantity)))
+            items.iter().all(|item| live.iter().any(|live| compare(item, live, is_quantity)))
         }
         (Value::String(wanted), Value::String(live)) if is_quantity => {
             Quantity::from(wanted.as_str()).thousandths()
                 == Quantity::from(live.as_str()).thousandths()
         }
+        (Value::String(wanted), Value::Null) => wanted.is_empty(),
         _ => wanted == live,
     }
 }
@@ -124,14 +129,14 @@ mod tests {
     fn what_the_api_server_adds_or_respells_is_no_drift() {
         for (wanted, live, within) in [
             (json!({"a": [{"b": 1}]}), json!({"a": [{"b": 1, "default": 2}], "c": 3}), true),
-            (json!({"a": [], "b": {}}), json!({}), true),
+            (json!({"a": [], "b": {}, "c": ""}), json!({}), true),
             (json!({"resources": {"m": "1024Mi"}}), json!({"resources": {"m": "1Gi"}}), true),
             (json!({"resources": {"m": "1024Mi"}}), json!({"resources": {"m": "1G"}}), false),
             (json!({"data": {"m": "1024Mi"}}), json!({"data": {"m": "1Gi"}}), false),
             (json!({"a": [{"b": 1}]}), json!({"a": [{"b": 2}]}), false),
             (json!({"a": {"b": 1}}), json!({}), false),
         ] {
-            assert_eq!(is_within(&wanted, &live, false), within, "{wanted} in {live}");
+            assert_eq!(is_within(&wanted, &live), within, "{wanted} in {live}");
         }
     }
 }

@@ -11,14 +11,17 @@ use super::{
     identity::Identity,
     names::{Names, fingerprint},
     observed::Observed,
-    plan::Step,
+    scheduling::required_nodes,
+    step::Step,
 };
 use crate::report::{Notice, list};
 
 /// A fingerprint of the fields that say where the brokers and their disks go.
 pub fn placement(cluster: &KafkaCluster) -> String {
     let (rack, class) = (&cluster.spec.rack, &cluster.spec.storage.class_name);
-    fingerprint(&json!([rack.topology_key(), BTreeSet::from_iter(&rack.zones), class]).to_string())
+    let (zones, pod) = (BTreeSet::from_iter(&rack.zones), &cluster.spec.pod);
+    let nodes = json!([pod.node_selector, pod.tolerations, required_nodes(pod)]);
+    fingerprint(&json!([rack.topology_key(), zones, class, nodes]).to_string())
 }
 
 /// Whether `identity` guards no data, and was decided for another spec than today's.
@@ -56,7 +59,7 @@ pub fn clear_away(observed: &Observed) -> Option<Vec<Step>> {
     let claims = observed.claims.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
     let names = list(claims.clone().map(ResourceExt::name_any));
     let mut steps: Vec<_> =
-        claims.map(|claim| Step::DeleteUnboundClaim(Box::new(claim.metadata.clone()))).collect();
+        claims.map(|claim| Step::DeleteClaim(Box::new(claim.metadata.clone()))).collect();
     if !steps.is_empty() {
         let message = format!("Deleted claims that were never bound: {names}.");
         steps.push(Step::Announce(Notice::normal("UnboundClaimsDeleted", message)));

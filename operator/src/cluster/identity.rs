@@ -25,7 +25,7 @@ pub const MAX_ZONES_EVER: usize = 8 * MAX_ZONES;
 pub struct Identity {
     /// The UID of the resource that this was decided for.
     pub decided_for: String,
-    /// A fingerprint of its `rack` and `storage.className` at that time.
+    /// A fingerprint of what placed its brokers and disks at that time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided_from: Option<String>,
     pub topology_key: String,
@@ -39,6 +39,9 @@ pub struct Identity {
     /// The pull policy that went with that image, and stands in likewise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<String>,
+    /// The last restart that was asked for, so that removing the annotation asks for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<String>,
     /// They are kept, and not worked out from the brokers, so that scale-in cannot lower them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub defaults: Option<DefaultsInForce>,
@@ -60,6 +63,9 @@ pub struct Progress {
     /// The spec's throttle, as it was last applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttle: Option<i64>,
+    /// The dynamic settings that came from `spec.config`. The operator removes no others.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub dynamic_settings: BTreeSet<String>,
 }
 
 /// A broker that its zone no longer counts, and that has yet to stop and be unregistered.
@@ -148,6 +154,7 @@ impl Identity {
             formed: None,
             image: None,
             image_pull_policy: None,
+            restart: None,
             defaults: None,
             progress: Progress::default(),
         }

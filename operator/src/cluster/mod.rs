@@ -2,9 +2,13 @@
 
 mod act;
 mod child;
+mod chore;
 mod cleanup;
+mod dynamic;
 mod false_start;
+mod growth;
 mod identity;
+mod maintenance;
 mod names;
 mod observe;
 mod observed;
@@ -13,10 +17,13 @@ mod pods;
 mod properties;
 mod recall;
 mod scaling;
+mod scheduling;
+mod sentry;
 mod settings;
 mod shared;
 mod stateful_set;
 mod status;
+mod step;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -31,7 +38,7 @@ use k8s_openapi::api::{
 };
 use klamm_crds::{
     CLUSTER_LABEL, KafkaCluster,
-    condition::{self, READY, REBALANCING},
+    condition::{self, EVICTION_ALLOWED, READY, REBALANCING},
 };
 use kube::{
     ResourceExt,
@@ -40,17 +47,18 @@ use kube::{
 };
 
 pub use self::names::Names;
-use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL, scaling::Reply};
+use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL, scaling::Reply, step::Outcome};
 use crate::{
     context::{Context, OPERATOR, now},
     error::{Result, WhileTrying},
+    pause::paused,
     report::Problem,
     runner::{self, RETRY, Reconciler, Watched},
 };
 
 const CLEANUP_RETRY: Duration = Duration::from_secs(1);
 /// No watch tells of what the brokers do with a request.
-const FOLLOW_UP: Duration = Duration::from_secs(1);
+const FOLLOW_UP: Duration = Duration::from_millis(500);
 
 type ClusterController = Controller<DeserializeGuard<KafkaCluster>>;
 
@@ -67,7 +75,8 @@ pub fn controller(
         woken_by::<Service>,
         woken_by::<StatefulSet>,
     ];
-    let controller = Controller::for_stream(changes, clusters);
+    let alarms = sentry::alarms(context.clone(), clusters.clone());
+    let controller = Controller::for_stream(changes, clusters).reconcile_on(alarms);
     let controller = kinds.iter().fold(controller, |it, add| add(it, &context, namespace));
     runner::run(controller, Clusters { context })
 }
@@ -105,7 +114,9 @@ impl Reconciler for Clusters {
             return self.finalize(&cluster).await;
         }
         let deletes = cluster.spec.storage.delete_claims;
-        if self.context.set_finalizer(&cluster, FINALIZER, deletes).await? {
+        if paused(&cluster).is_none()
+            && self.context.set_finalizer(&cluster, FINALIZER, deletes).await?
+        {
             return Ok(Action::requeue(RETRY));
         }
         self.converge(&cluster).await
@@ -117,19 +128,16 @@ impl Clusters {
         let context = &*self.context;
         let observed = observe::observe(context, cluster).await?;
         let mut plan = plan::plan(cluster, &observed, &context.options, now());
-        let acted = match act::act(context, cluster, &observed, &plan.steps).await {
+        let (steps, mut outcome) = (std::mem::take(&mut plan.steps), Outcome::default());
+        let acted = match act::act(context, cluster, &observed, steps, &mut outcome).await {
             Err(error) if error.is_stale_view() => return Err(error),
             acted => acted,
         };
-        let (reply, acted) = match acted {
-            Ok(reply) => (reply, Ok(())),
-            Err(error) => {
-                plan.problems.insert(0, Problem::fault("ReconcileFailed", error.to_string()));
-                (Reply::default(), Err(error))
-            }
-        };
+        if let Err(error) = &acted {
+            plan.problems.insert(0, Problem::fault("ReconcileFailed", error.to_string()));
+        }
 
-        let (status, notices) = status::status(cluster, &observed, &plan, &reply, now());
+        let (status, notices) = status::status(cluster, &observed, &plan, &outcome, now());
         if cluster.status.as_ref() != Some(&status) {
             context.write_status(cluster, &status).await?;
         }
@@ -137,11 +145,13 @@ impl Clusters {
             context.publish(cluster, notice).await;
         }
         let holds = |type_| condition::is_true(&status.conditions, type_);
-        let next = match reply {
+        let is_at_rest = holds(EVICTION_ALLOWED) && !holds(REBALANCING);
+        let next = match outcome.reply {
+            _ if paused(cluster).is_some() => Duration::MAX,
             // A plan is costly for the controller, and nothing happens until someone acts on it.
-            Reply::Planned(_) if !holds(REBALANCING) => Duration::MAX,
-            Reply::Granted if plan.awaits_the_brokers => FOLLOW_UP,
-            _ if holds(READY) && !holds(REBALANCING) => Duration::MAX,
+            Reply::Planned(_) if is_at_rest => Duration::MAX,
+            Reply::Granted if plan.awaits_the_brokers && outcome.troubles.is_empty() => FOLLOW_UP,
+            _ if holds(READY) && is_at_rest => Duration::MAX,
             _ => RETRY,
         };
         acted.map(|()| Action::requeue(next.min(context.options.resync())))
@@ -149,6 +159,7 @@ impl Clusters {
 
     async fn finalize(&self, cluster: &KafkaCluster) -> Result<Action> {
         let deletes = cluster.spec.storage.delete_claims
+            && paused(cluster).is_none()
             && cluster.finalizers().iter().any(|name| name == FINALIZER);
         if deletes && !cleanup::delete_data(&self.context, cluster).await? {
             return Ok(Action::requeue(CLEANUP_RETRY));

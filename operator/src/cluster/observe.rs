@@ -50,6 +50,7 @@ pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<Observ
     let children = try_join_all(children.collect::<Vec<_>>()).await?;
     observed.children = children.into_iter().flatten().collect();
 
+    // After the budget, so that an eviction which has left its status shows in the pods.
     let ours = ListParams::default().labels(&names.selector_text());
     let pods = context.api::<Pod>(cluster).list(&ours).await.trying_to("list pods")?;
     observed.pods = pods.into_iter().map(|pod| (pod.name_any(), pod)).collect();
@@ -120,6 +121,7 @@ async fn ask_about_data(admin: &Admin) -> klamm_client::Result<Live> {
         settings: settings.filter_map(|setting| Some((setting.name, setting.value?))).collect(),
         offsets_topic: admin.describe_topic(OFFSETS_TOPIC).await?.as_ref().map(Copies::of),
         voters: admin.describe_quorum().await?.voters.iter().map(|voter| voter.id).collect(),
+        permits: admin.describe_permits().await?,
         // Last, so that what a removal rests on is as fresh as it can be.
         rebalance: admin.describe_rebalance().await?,
     })

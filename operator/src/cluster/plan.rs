@@ -1,43 +1,30 @@
 //! Decides what one pass does to a cluster.
 
-use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use klamm_crds::{ImagePullPolicy, KafkaCluster};
-use kube::{ResourceExt, api::ObjectMeta};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use klamm_crds::{ImagePullPolicy, KafkaCluster, RollStatus};
+use kube::ResourceExt;
 
 use super::{
     child::{Child, Kind},
+    dynamic, growth,
     identity::{Broker, Evening, Formed, Identity},
+    maintenance::{self, Maintenance, budget::Budget},
     names::{Names, fingerprint},
     observed::Observed,
     pods, properties,
     recall::{Recalled, recall},
-    scaling::{self, Request, Scaling},
-    settings, shared,
+    scaling::{self, Scaling},
+    settings::{self, Accepted},
+    shared,
     stateful_set::Template,
+    step::Step,
     unsupported,
 };
 use crate::{
     Options,
+    pause::paused,
     report::{Notice, Problem},
 };
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    Record(Box<Identity>),
-    Apply(Child),
-    /// Deletes a pod that is down, so that its set makes a current one.
-    ReplacePod {
-        name: String,
-        uid: String,
-    },
-    /// Deletes a set of a cluster that has no data, or of a zone that has no brokers left.
-    DeleteSet(Box<ObjectMeta>),
-    /// Fails if the claim has changed since it was seen to be unbound.
-    DeleteUnboundClaim(Box<ObjectMeta>),
-    Ask(Request),
-    /// Tells of the steps before it.
-    Announce(Notice),
-}
 
 /// The steps are taken in order, and a failure ends them.
 #[derive(Debug, Default)]
@@ -47,12 +34,15 @@ pub struct Plan {
     pub identity: Option<Identity>,
     /// What keeps the spec from being carried out.
     pub problems: Vec<Problem>,
-    /// What scaling has yet to do. The state of the pods is told first.
+    /// What is still to happen. The state of the pods is told first.
     pub pending: Vec<Problem>,
     /// Whether this pass sets something going in the brokers.
     pub awaits_the_brokers: bool,
-    /// The pods on an earlier template. `None` until every set has worked out its new revision.
-    pub outdated: Option<Vec<String>>,
+    /// `None` if no objects could be planned.
+    pub budget: Option<Budget>,
+    pub roll: Option<RollStatus>,
+    /// Whether every pod is known to be on its set's template.
+    pub is_current: bool,
 }
 
 pub fn plan(
@@ -61,6 +51,9 @@ pub fn plan(
     options: &Options,
     now: Timestamp,
 ) -> Plan {
+    if let Some(problem) = paused(cluster) {
+        return Plan { problems: vec![problem], ..Plan::default() };
+    }
     let planned =
         check_the_way(cluster, observed).and_then(|()| match recall(cluster, observed)? {
             Recalled::Recorded(identity) => converge(cluster, &identity, observed, options, now),
@@ -111,30 +104,22 @@ fn converge(
     now: Timestamp,
 ) -> Result<Plan, Problem> {
     let choice = settings::choose(cluster, observed)?;
-    let Scaling { mut identity, news, requests, starts_evening, pending } =
+    let Scaling { mut identity, news, requests, starts_evening, mut pending } =
         advance(cluster, recorded.clone(), observed, now);
-    let behaviour = properties::behaviour(&identity, &choice.accepted.settings);
-    let image = cluster.spec.image.as_ref().or(recorded.image.as_ref());
-    let pull_policy = cluster.spec.image_pull_policy.map(ImagePullPolicy::as_str);
-    let pull_policy = pull_policy.or(recorded.image_pull_policy.as_deref());
-    let template = Template {
-        cluster,
-        topology_key: &recorded.topology_key,
-        image: image.unwrap_or(&options.broker_image),
-        pull_policy: pull_policy.unwrap_or(&options.broker_image_pull_policy),
-        settings_fingerprint: fingerprint(&properties::render(&behaviour)),
-    };
+    let live = observed.live(&identity).and_then(|live| live.as_ref().ok());
+    let settings =
+        live.and_then(|it| dynamic::follow(cluster, &choice.accepted, it, &mut identity.progress));
+    pending
+        .extend(settings.as_ref().map(|_| Problem::wait("Updating", "Applying dynamic settings")));
+    identity.restart = maintenance::restart_request(cluster).or(identity.restart);
+
+    let basis = identity.clone();
+    let template = template(cluster, &basis, &choice.accepted, options);
     let zones = identity.zones.iter().filter(|zone| zone.brokers > 0);
     let sets: Vec<_> = zones.map(|zone| template.stateful_set(zone, observed)).collect();
-
-    let outdated = outdated_pods(&identity, &sets, observed);
-    let is_up = |broker: Broker| observed.pods.get(&broker.pod).is_some_and(pods::is_ready);
-    // One ready broker pins the first image, or a new default would outdate a cluster that serves.
-    let has_run_well = match recorded.image {
-        Some(_) => identity.brokers().all(is_up),
-        None => identity.brokers().any(is_up),
-    };
-    if outdated.as_ref().is_some_and(Vec::is_empty) && has_run_well {
+    let Maintenance { budget, steps: upkeep, roll, problems, pending: left, is_current } =
+        maintenance::plan(cluster, &identity, &sets, observed, now);
+    if is_current && has_run_well(&identity, observed) {
         identity.image = Some(template.image.to_owned());
         identity.image_pull_policy = Some(template.pull_policy.to_owned());
     }
@@ -145,35 +130,69 @@ fn converge(
         steps.push(Step::Record(Box::new(identity.clone())));
         steps.extend(news.into_iter().map(Step::Announce));
     }
-    let config_map = shared::config_map(cluster, &identity, &choice.accepted, behaviour)
+    let config_map = shared::config_map(cluster, &identity, &choice.accepted)
         .map_err(|error| Problem::fault("ReconcileFailed", error.to_string()))?;
-    let apply = |child: Child| {
-        let live = observed.child(child.kind, &child.name);
-        (!live.is_some_and(|live| child.is_in_force(live))).then_some(Step::Apply(child))
-    };
-    steps.extend(apply(config_map));
+    steps.extend(apply(config_map, observed));
     steps.extend(choice.warning.map(Step::Announce));
-    steps.extend(shared::network_and_budget(cluster).into_iter().chain(sets).filter_map(apply));
+    let shared = shared::services(cluster).into_iter().chain([budget.child(cluster)]);
+    steps.extend(shared.filter_map(|child| apply(child, observed)));
+    steps.extend(settings.map(Step::Tend));
+    steps.extend(growth::grow_claims(cluster, &identity, observed));
+    steps.extend(sets.into_iter().filter_map(|set| apply(set, observed)));
     steps.extend(emptied_sets(&identity, observed));
+    steps.extend(upkeep);
 
-    let down = outdated.iter().flatten().find(|pod| pods::is_down(pod));
-    steps.extend(
-        down.map(|pod| Step::ReplacePod {
-            name: pod.name_any(),
-            uid: pod.uid().unwrap_or_default(),
-        }),
-    );
-    let awaits_the_brokers = !requests.is_empty() || identity != *recorded;
+    let awaits_the_brokers = !requests.is_empty()
+        || identity != *recorded
+        || steps.iter().any(|step| matches!(step, Step::Tend(_)));
     steps.extend(requests.into_iter().map(Step::Ask));
     if starts_evening {
         identity.progress.evening = Some(Evening::Started);
         steps.push(Step::Record(Box::new(identity.clone())));
     }
 
-    let outdated = outdated.map(|pods| pods.into_iter().map(ResourceExt::name_any).collect());
-    let mut problems = Vec::from_iter(choice.problem);
-    problems.extend(unsupported::all(cluster, &identity, observed));
-    Ok(Plan { steps, identity: Some(identity), problems, pending, awaits_the_brokers, outdated })
+    let misplaced = unsupported::all(cluster, &identity, observed);
+    let problems = choice.problem.into_iter().chain(misplaced).chain(problems).collect();
+    pending.extend(left);
+    let (identity, budget) = (Some(identity), Some(budget));
+    Ok(Plan { steps, identity, problems, pending, awaits_the_brokers, budget, roll, is_current })
+}
+
+fn template<'a>(
+    cluster: &'a KafkaCluster,
+    identity: &'a Identity,
+    accepted: &Accepted,
+    options: &'a Options,
+) -> Template<'a> {
+    let image = cluster.spec.image.as_ref().or(identity.image.as_ref());
+    let pull_policy = cluster.spec.image_pull_policy.map(ImagePullPolicy::as_str);
+    let pull_policy = pull_policy.or(identity.image_pull_policy.as_deref());
+    let basis = properties::behaviour(identity, &accepted.basis);
+    Template {
+        cluster,
+        topology_key: &identity.topology_key,
+        image: image.unwrap_or(&options.broker_image),
+        pull_policy: pull_policy.unwrap_or(&options.broker_image_pull_policy),
+        settings_fingerprint: fingerprint(&properties::render(&basis)),
+        restart: identity.restart.as_deref(),
+    }
+}
+
+/// One ready broker pins the first image, or a new default would outdate a cluster that serves.
+fn has_run_well(identity: &Identity, observed: &Observed) -> bool {
+    let is_up = |broker: Broker| observed.pods.get(&broker.pod).is_some_and(pods::is_ready);
+    match identity.image {
+        Some(_) => identity.brokers().all(is_up),
+        None => identity.brokers().any(is_up),
+    }
+}
+
+/// An object that is on its way out is made again once it has gone.
+fn apply(child: Child, observed: &Observed) -> Option<Step> {
+    let live = observed.child(child.kind, &child.name);
+    let is_needless = live
+        .is_some_and(|live| live.metadata.deletion_timestamp.is_some() || child.is_in_force(live));
+    (!is_needless).then_some(Step::Apply(child))
 }
 
 fn advance(
@@ -198,22 +217,4 @@ fn emptied_sets(identity: &Identity, observed: &Observed) -> impl Iterator<Item 
     let sets = emptied.filter_map(|zone| observed.child(Kind::StatefulSet, &zone.stateful_set));
     let staying = sets.filter(|set| set.metadata.deletion_timestamp.is_none());
     staying.map(|set| Step::DeleteSet(Box::new(set.metadata.clone())))
-}
-
-fn outdated_pods<'a>(
-    identity: &Identity,
-    sets: &[Child],
-    observed: &'a Observed,
-) -> Option<Vec<&'a Pod>> {
-    let mut outdated = Vec::new();
-    for broker in identity.brokers() {
-        let Some(pod) = observed.pods.get(&broker.pod) else { continue };
-        let intent = sets.iter().find(|set| set.name == broker.stateful_set)?;
-        let set = observed.child(Kind::StatefulSet, &intent.name)?;
-        if !intent.was_applied_to(set) {
-            return None;
-        }
-        outdated.extend(pods::is_outdated(pod, set)?.then_some(pod));
-    }
-    Some(outdated)
 }

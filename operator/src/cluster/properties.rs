@@ -23,7 +23,7 @@ pub fn listeners(client_host: &str, peer_host: &str) -> String {
     LISTENERS.map(|(name, port)| format!("{name}://{}:{port}", host(port))).join(",")
 }
 
-/// The settings that a running broker must restart to follow.
+/// The settings that a broker reads as it starts.
 pub fn behaviour(identity: &Identity, config: &Properties) -> Properties {
     let protocols = LISTENERS.map(|(name, _)| format!("{name}:PLAINTEXT")).join(",");
     let mut properties = Properties::new();

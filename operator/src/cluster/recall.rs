@@ -11,7 +11,8 @@ use super::{
     identity::{IDENTITY_KEY, Identity},
     names::Names,
     observed::Observed,
-    plan::Step,
+    scheduling::takes_brokers,
+    step::Step,
 };
 use crate::report::{Notice, Problem, list};
 
@@ -71,7 +72,7 @@ fn decide(cluster: &KafkaCluster, observed: &Observed) -> Result<Recalled, Probl
     let rack = &cluster.spec.rack;
     let zones = match &observed.nodes {
         _ if !rack.zones.is_empty() => rack.zones.iter().cloned().collect(),
-        Ok(nodes) => discover(rack.topology_key(), nodes)?,
+        Ok(nodes) => discover(cluster, nodes)?,
         Err(error) => return Err(no_zones(error)),
     };
     let uid = cluster.uid().unwrap_or_default();
@@ -96,28 +97,22 @@ fn quorum_size(cluster: &KafkaCluster) -> usize {
     }
 }
 
-fn discover(key: &str, nodes: &[Node]) -> Result<BTreeSet<String>, Problem> {
-    let usable: Vec<_> = nodes.iter().filter(|node| takes_brokers(node)).collect();
+fn discover(cluster: &KafkaCluster, nodes: &[Node]) -> Result<BTreeSet<String>, Problem> {
+    let key = cluster.spec.rack.topology_key();
+    let usable: Vec<_> = nodes.iter().filter(|it| takes_brokers(it, &cluster.spec.pod)).collect();
     let zone = |node: &Node| node.labels().get(key).filter(|zone| !zone.is_empty()).cloned();
     let zones: BTreeSet<_> = usable.iter().copied().filter_map(zone).collect();
     if usable.is_empty() {
-        return Err(no_zones("no node is schedulable and untainted"));
+        return Err(no_zones("no node is schedulable for a broker with this spec.pod"));
     }
     // A key that was chosen on purpose and matches nothing is a mistake, not a cluster without zones.
     if zones.is_empty() && key != DEFAULT_TOPOLOGY_KEY {
-        return Err(no_zones(&format!("no schedulable, untainted node has the label {key}")));
+        return Err(no_zones(&format!("no node that can take a broker has the label {key}")));
     }
     if zones.len() > MAX_ZONES {
         return Err(no_zones(&format!("the label {key} has more than {MAX_ZONES} values")));
     }
     Ok(zones)
-}
-
-fn takes_brokers(node: &Node) -> bool {
-    node.spec.as_ref().is_none_or(|spec| {
-        spec.unschedulable != Some(true)
-            && spec.taints.iter().flatten().all(|taint| taint.effect == "PreferNoSchedule")
-    })
 }
 
 fn no_zones(cause: &str) -> Problem {

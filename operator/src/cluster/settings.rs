@@ -1,5 +1,8 @@
 //! Decides which version of `spec.config` the brokers get.
 
+use std::collections::BTreeSet;
+
+use klamm_client::{SettingVerdict, Verdict};
 use klamm_crds::KafkaCluster;
 use serde::{Deserialize, Serialize};
 
@@ -14,16 +17,52 @@ use crate::report::{Notice, Problem, invalid_settings, sentences, settings_witho
 
 pub const ACCEPTED_KEY: &str = "accepted.json";
 
-/// The `spec.config` that is in the brokers' file. It is kept apart, so that the operator's own
+/// The `spec.config` that the brokers get. It is kept apart, so that the operator's own
 /// settings can still change while an edit is held back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Accepted {
     /// Whether a broker has passed these settings.
     pub checked: bool,
     pub settings: Properties,
+    /// The names of those that a running broker can follow.
+    pub dynamic: BTreeSet<String>,
+    /// What restarts the brokers when it changes: the static settings, and any others that brokers
+    /// were started with before one could say which are static, at the values of that time.
+    pub basis: Properties,
 }
 
 impl Accepted {
+    fn unjudged(settings: Properties) -> Self {
+        Self { checked: false, dynamic: BTreeSet::new(), basis: settings.clone(), settings }
+    }
+
+    fn judged(settings: Properties, verdicts: &[SettingVerdict], last: Option<&Self>) -> Self {
+        let named = |verdict: Verdict| -> BTreeSet<_> {
+            verdicts.iter().filter(|it| it.verdict == verdict).map(|it| it.name.clone()).collect()
+        };
+        let (fixed, last_basis) =
+            (named(Verdict::NeedsRestart), last.map_or(&settings, |it| &it.basis));
+        let basis = settings.iter().filter_map(|(name, value)| {
+            let value = if fixed.contains(name) { value } else { last_basis.get(name)? };
+            Some((name.clone(), value.clone()))
+        });
+        Self { checked: true, dynamic: named(Verdict::Dynamic), basis: basis.collect(), settings }
+    }
+
+    /// A broker falls back on its file, so only a restart removes a setting that is in there.
+    pub fn in_file(&self) -> Properties {
+        let mut settings = self.settings.clone();
+        settings.retain(|name, _| !self.dynamic.contains(name) || self.basis.contains_key(name));
+        settings
+    }
+
+    /// `None` until a broker has said which they are.
+    pub fn dynamic_settings(&self) -> Option<Properties> {
+        let mut settings = self.settings.clone();
+        settings.retain(|name, _| self.dynamic.contains(name));
+        self.checked.then_some(settings)
+    }
+
     pub fn stored(names: &Names, observed: &Observed) -> Result<Option<Self>, Problem> {
         let text = observed.config_entry(names, ACCEPTED_KEY);
         text.map(stored::decode).transpose().map_err(|error| {
@@ -73,7 +112,10 @@ fn judge(
     match (&observed.verdicts, stored) {
         (Some(Ok(verdicts)), _) => match invalid_settings(verdicts) {
             Some(refused) => Err(invalid(format!("Invalid in spec.config: {refused}"))),
-            None => Ok((Accepted { checked: true, settings }, settings_without_effect(verdicts))),
+            None => Ok((
+                Accepted::judged(settings, verdicts, stored),
+                settings_without_effect(verdicts),
+            )),
         },
         (_, Some(stored)) if stored.settings == settings => Ok((stored.clone(), None)),
         // Brokers that are only restarting must come back on the file that is known to work.
@@ -86,7 +128,7 @@ fn judge(
             Err(Problem::wait("ConfigNotChecked", message))
         }
         // There is nothing to protect and no one to ask. A broker that objects says so as it exits.
-        _ => Ok((Accepted { checked: false, settings }, None)),
+        _ => Ok((Accepted::unjudged(settings), None)),
     }
 }
 

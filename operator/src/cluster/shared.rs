@@ -7,7 +7,7 @@ use super::{
     child::{Child, Kind},
     identity::{IDENTITY_KEY, Identity},
     names::{CLIENT_PORT, CONTROLLER_PORT, INTERNAL_PORT, METRICS_PORT, Names},
-    properties::{self, PROPERTIES_KEY, Properties},
+    properties::{self, PROPERTIES_KEY},
     settings::{ACCEPTED_KEY, Accepted},
     stored,
 };
@@ -16,9 +16,9 @@ pub fn config_map(
     cluster: &KafkaCluster,
     identity: &Identity,
     accepted: &Accepted,
-    mut properties: Properties,
 ) -> serde_json::Result<Child> {
     let names = Names::of(cluster);
+    let mut properties = properties::behaviour(identity, &accepted.in_file());
     properties.extend(properties::membership(&names, identity));
     let body = json!({"data": {
         PROPERTIES_KEY: properties::render(&properties),
@@ -28,8 +28,7 @@ pub fn config_map(
     Ok(Child::new(cluster, Kind::ConfigMap, names.config(), None, body))
 }
 
-/// The two Services and the disruption budget.
-pub fn network_and_budget(cluster: &KafkaCluster) -> [Child; 3] {
+pub fn services(cluster: &KafkaCluster) -> [Child; 2] {
     let names = Names::of(cluster);
     let selector = names.selector(None);
     let port = |name: &str, port: u16| json!({"name": name, "port": port, "targetPort": name});
@@ -46,11 +45,8 @@ pub fn network_and_budget(cluster: &KafkaCluster) -> [Child; 3] {
         ],
     }});
     let bootstrap = json!({"spec": {"selector": selector, "ports": [port("client", CLIENT_PORT)]}});
-    // A `minAvailable` worked out from the spec would allow extra evictions while scaling.
-    let budget = json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": selector}}});
     [
         Child::new(cluster, Kind::Service, names.brokers(), None, headless),
         Child::new(cluster, Kind::Service, names.bootstrap_service(), None, bootstrap),
-        Child::new(cluster, Kind::PodDisruptionBudget, names.brokers(), None, budget),
     ]
 }

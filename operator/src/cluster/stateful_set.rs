@@ -1,14 +1,17 @@
 //! The StatefulSet of one zone.
 
+use k8s_openapi::api::core::v1::EnvVar;
 use klamm_crds::{KafkaCluster, Resources};
 use serde_json::{Value, json};
 
 use super::{
     child::{Child, Kind},
     identity::Zone,
+    maintenance::{RESTARTED_FOR_ANNOTATION, SETTINGS_ANNOTATION},
     names::{CLIENT_PORT, CONTROLLER_PORT, DATA_VOLUME, INTERNAL_PORT, METRICS_PORT, Names},
     observed::Observed,
     properties::{DATA_MOUNT, PROPERTIES_KEY, listeners},
+    scheduling,
 };
 
 pub const CONTAINER: &str = "broker";
@@ -24,6 +27,8 @@ pub struct Template<'a> {
     pub pull_policy: &'a str,
     /// Of the settings that need a restart. It makes a changed file a new revision.
     pub settings_fingerprint: String,
+    /// The last restart that was asked for.
+    pub restart: Option<&'a str>,
 }
 
 impl Template<'_> {
@@ -42,10 +47,7 @@ impl Template<'_> {
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
             "selector": {"matchLabels": names.selector(zone_name)},
             "template": {
-                "metadata": {
-                    "labels": names.labels(zone_name),
-                    "annotations": {"klamm.dev/settings": self.settings_fingerprint},
-                },
+                "metadata": self.metadata(&names, zone_name),
                 "spec": self.pod(&names, zone_name),
             },
             "volumeClaimTemplates": [self.claim(live.map(|set| &set.data))],
@@ -53,7 +55,7 @@ impl Template<'_> {
         Child::new(self.cluster, Kind::StatefulSet, zone.stateful_set.clone(), zone_name, body)
     }
 
-    /// A claim template is immutable, so a live set keeps its own.
+    /// A claim template is immutable, so a live set keeps its own until it is made again.
     fn claim(&self, live_set: Option<&Value>) -> Value {
         let storage = &self.cluster.spec.storage;
         let (size, class) = match live_set
@@ -78,22 +80,25 @@ impl Template<'_> {
         })
     }
 
+    fn metadata(&self, names: &Names, zone: Option<&str>) -> Value {
+        let options = &self.cluster.spec.pod;
+        let mut metadata = json!({"labels": options.labels, "annotations": options.annotations});
+        for (key, value) in names.labels(zone) {
+            metadata["labels"][key] = value.into();
+        }
+        metadata["annotations"][SETTINGS_ANNOTATION] = json!(self.settings_fingerprint);
+        metadata["annotations"][RESTARTED_FOR_ANNOTATION] = json!(self.restart);
+        metadata
+    }
+
     fn pod(&self, names: &Names, zone: Option<&str>) -> Value {
-        let in_zone = zone.map(|zone| {
-            let term = json!({"key": self.topology_key, "operator": "In", "values": [zone]});
-            json!({"requiredDuringSchedulingIgnoredDuringExecution": {
-                "nodeSelectorTerms": [{"matchExpressions": [term]}],
-            }})
-        });
-        let apart = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{
-            "weight": 100,
-            "podAffinityTerm": {
-                "topologyKey": "kubernetes.io/hostname",
-                "labelSelector": {"matchLabels": names.selector(None)},
-            },
-        }]});
+        let options = &self.cluster.spec.pod;
+        let in_zone = zone.map(|zone| (self.topology_key, zone));
         json!({
-            "affinity": {"nodeAffinity": in_zone, "podAntiAffinity": apart},
+            "affinity": scheduling::affinity(names, options, in_zone),
+            "nodeSelector": options.node_selector,
+            "tolerations": options.tolerations,
+            "priorityClassName": options.priority_class_name,
             "automountServiceAccountToken": false,
             // A Service named "kafka" would put KAFKA_PORT among the broker's settings.
             "enableServiceLinks": false,
@@ -127,7 +132,7 @@ impl Template<'_> {
             "image": self.image,
             "imagePullPolicy": self.pull_policy,
             "command": ["klamm", "broker", "--config", format!("{CONFIG_MOUNT}/{PROPERTIES_KEY}")],
-            "env": environment(names, zone),
+            "env": environment(names, zone, &spec.pod.env),
             "ports": [
                 {"name": "client", "containerPort": CLIENT_PORT},
                 {"name": "internal", "containerPort": INTERNAL_PORT},
@@ -137,7 +142,7 @@ impl Template<'_> {
             // Recovering a log takes as long as it takes, and a restart would only begin it again.
             "startupProbe": probe("/healthz", 1, 1_000_000),
             "livenessProbe": probe("/healthz", 10, 12),
-            "readinessProbe": probe("/readyz", 2, 3),
+            "readinessProbe": probe("/readyz", 1, 6),
             "resources": spec.resources.clone().unwrap_or_else(default_resources),
             "securityContext": {
                 "allowPrivilegeEscalation": false,
@@ -153,7 +158,7 @@ impl Template<'_> {
     }
 }
 
-fn environment(names: &Names, zone: Option<&str>) -> Vec<Value> {
+fn environment(names: &Names, zone: Option<&str>, extra: &[EnvVar]) -> Vec<Value> {
     let field = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
     let advertised = listeners(&names.client_host("$(POD_NAME)"), &names.peer_host("$(POD_NAME)"));
     let mut variables = vec![
@@ -162,6 +167,7 @@ fn environment(names: &Names, zone: Option<&str>) -> Vec<Value> {
         json!({"name": "KAFKA_ADVERTISED_LISTENERS", "value": advertised}),
     ];
     variables.extend(zone.map(|zone| json!({"name": "KAFKA_BROKER_RACK", "value": zone})));
+    variables.extend(extra.iter().map(|variable| json!(variable)));
     variables
 }
 

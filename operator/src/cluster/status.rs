@@ -4,40 +4,48 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 use klamm_crds::{
-    KafkaCluster, KafkaClusterStatus, ZoneStatus,
-    condition::{self, AVAILABLE, Condition, RESTART_REQUIRED, STORAGE_GROWTH_PENDING},
+    KafkaCluster, KafkaClusterStatus, REPLACE_ANNOTATION, ZoneStatus,
+    condition::{self, AVAILABLE, EVICTION_ALLOWED, STORAGE_GROWTH_PENDING},
 };
 
 use super::{
+    growth,
     identity::{Broker, IDENTITY_KEY, Identity, Zone},
+    maintenance,
     names::Names,
     observed::Observed,
     plan::Plan,
     pods::{self, Trouble},
     scaling::{self, Reply},
-    unsupported,
+    step::Outcome,
 };
 use crate::report::{Conditions, Notice, Problem, count, list};
 
-/// The status, and the events for what is new. It rests on what was observed and replied.
+/// The status, and the events for what is new. It rests on what was observed and replied. What
+/// only a plan can tell stays as it was if no objects could be planned.
 pub fn status(
     cluster: &KafkaCluster,
     observed: &Observed,
     plan: &Plan,
-    reply: &Reply,
+    outcome: &Outcome,
     now: Timestamp,
 ) -> (KafkaClusterStatus, Vec<Notice>) {
     let names = Names::of(cluster);
     let identity = plan.identity.clone().or_else(|| observed.identity(&names).ok().flatten());
-    let previous = cluster.status.as_ref().map_or(&[][..], |status| &status.conditions);
-    let conditions = Conditions { previous, generation: cluster.metadata.generation, now };
+    let last = cluster.status.clone().unwrap_or_default();
+    let conditions =
+        Conditions { previous: &last.conditions, generation: cluster.metadata.generation, now };
     let unavailable = unavailability(&names, observed);
-    let last_figures = cluster.status.as_ref().and_then(|status| status.rebalance.as_ref());
     let live = identity.as_ref().and_then(|identity| observed.live(identity)?.as_ref().ok());
-    let figures = scaling::status::figures(last_figures, live.map(|it| &it.rebalance), reply, now);
+    let (moves, reply) = (live.map(|live| &live.rebalance), &outcome.reply);
+    let figures = scaling::status::figures(last.rebalance.as_ref(), moves, reply, now);
+    let roll = plan.roll.as_ref().map(|it| maintenance::status::roll(it, outcome.denied.as_ref()));
+    let (mut roll, rolling) = roll.unzip();
 
     let mut problems = plan.problems.clone();
+    let mut growth = (condition::find(&last.conditions, STORAGE_GROWTH_PENDING).cloned(), None);
     if let Some(identity) = &plan.identity {
+        problems.extend(outcome.troubles.iter().cloned().chain(rolling));
         let mut health = pod_problems(&names, identity, observed);
         if health.is_empty() {
             health.extend(unavailable.clone().or_else(|| unregistered(identity, observed)));
@@ -49,18 +57,19 @@ pub fn status(
             problems.extend(plan.pending.iter().cloned());
             problems.extend(scaling::status::hindrance(figures.as_ref()));
         }
-        // Whoever waits for an edit must not see Ready before it is known what has to restart.
-        if problems.is_empty() && plan.outdated.is_none() {
-            problems.push(Problem::wait("Updating", "Updating the StatefulSets"));
-        }
         problems.sort_by_key(|problem| !problem.is_fault);
-        // Last, so that this reason also says that it is safe to restart the next pod.
-        let restart = plan.outdated.as_deref().and_then(restart_advice);
-        problems.extend(restart.map(|advice| Problem::fault(RESTART_REQUIRED, advice)));
+        let refusal = outcome.growth_refusal.as_deref();
+        let (pending, notice) =
+            growth::condition(&conditions, cluster, identity, observed, refusal);
+        growth = (Some(pending), notice);
+    } else {
+        roll = last.roll;
     }
 
-    let restart = restart_required(&conditions, plan);
-    let (growth, growth_notice) = storage_growth(&conditions, cluster, observed);
+    let eviction =
+        plan.budget.as_ref().map(|it| maintenance::status::eviction_allowed(&conditions, it));
+    let eviction =
+        eviction.or_else(|| condition::find(&last.conditions, EVICTION_ALLOWED).cloned());
     let (moving, moving_notice) = scaling::status::rebalancing(&conditions, figures.as_ref());
     let well = Notice::normal("Running", "Every broker is ready.");
     let (ready, notice) = conditions.ready(&problems, well);
@@ -69,6 +78,26 @@ pub fn status(
         None => conditions.set(AVAILABLE, true, "Serving", "The cluster answers clients."),
     };
 
+    let has_restarted = plan.identity.as_ref().filter(|_| plan.is_current && roll.is_none());
+    let status = KafkaClusterStatus {
+        observed_generation: cluster.metadata.generation,
+        conditions: [ready, available]
+            .into_iter()
+            .chain(eviction)
+            .chain(growth.0)
+            .chain([moving])
+            .collect(),
+        rebalance: figures,
+        restarted_for: has_restarted.map_or(last.restarted_for, |it| it.restart.clone()),
+        roll,
+        feature_level: live.map(|it| it.permits.feature_level.into()).or(last.feature_level),
+        ..brokers(&names, identity.as_ref(), observed)
+    };
+    (status, notice.into_iter().chain(growth.1).chain(moving_notice).collect())
+}
+
+/// The part of the status that says which brokers there are.
+fn brokers(names: &Names, identity: Option<&Identity>, observed: &Observed) -> KafkaClusterStatus {
     let zones = identity.iter().flat_map(|identity| &identity.zones);
     let ready_in = |zone: &Zone| {
         let is_up = |broker: &Broker| observed.pods.get(&broker.pod).is_some_and(pods::is_ready);
@@ -78,19 +107,16 @@ pub fn status(
         let name = zone.name.clone().filter(|_| zone.brokers > 0 || !zone.unused)?;
         Some(ZoneStatus { name, replicas: zone.brokers, ready_replicas: ready_in(zone) })
     };
-    let status = KafkaClusterStatus {
-        observed_generation: cluster.metadata.generation,
-        conditions: [ready, available].into_iter().chain(restart).chain([growth, moving]).collect(),
+    KafkaClusterStatus {
         bootstrap_servers: Some(names.bootstrap_servers()),
-        cluster_id: identity.as_ref().and_then(Identity::cluster_id).map(str::to_owned),
-        replicas: Some(identity.as_ref().map_or(0, Identity::broker_count)),
+        cluster_id: identity.and_then(Identity::cluster_id).map(str::to_owned),
+        replicas: Some(identity.map_or(0, Identity::broker_count)),
         ready_replicas: Some(zones.clone().map(ready_in).sum()),
         selector: Some(names.selector_text()),
         zones: zones.filter_map(zone_status).collect(),
-        topic_defaults: identity.as_ref().and_then(|identity| identity.defaults),
-        rebalance: figures,
-    };
-    (status, notice.into_iter().chain(growth_notice).chain(moving_notice).collect())
+        topic_defaults: identity.and_then(|identity| identity.defaults),
+        ..KafkaClusterStatus::default()
+    }
 }
 
 /// No data should be trusted to a cluster until its file forbids forming another one.
@@ -142,7 +168,7 @@ fn describe(trouble: &Trouble, pods: &str) -> Problem {
             "PodTerminating",
             format!(
                 "Terminating: {pods}. A pod on a dead node stays so until that node returns or is \
-                 deleted; the operator never forces it"
+                 deleted, or its claim is annotated with {REPLACE_ANNOTATION}=true"
             ),
         ),
         Trouble::NotCreated => Problem::wait(
@@ -166,37 +192,4 @@ fn new_claims(names: &Names, identity: &Identity, observed: &Observed) -> Option
         names.delete_command("pvc,configmap"),
     );
     (all_new && observed.brokers.is_none()).then(|| Problem::fault("DataMissing", message))
-}
-
-fn restart_required(conditions: &Conditions, plan: &Plan) -> Option<Condition> {
-    let Some(outdated) = &plan.outdated else {
-        return condition::find(conditions.previous, RESTART_REQUIRED).cloned();
-    };
-    Some(match restart_advice(outdated) {
-        Some(advice) => conditions.set(RESTART_REQUIRED, true, "PodsOutdated", &advice),
-        None => conditions.set(RESTART_REQUIRED, false, "UpToDate", "Every pod is current."),
-    })
-}
-
-fn restart_advice(outdated: &[String]) -> Option<String> {
-    let message = format!(
-        "These pods run an earlier image, resources or configuration: {}. Delete them one at a \
-         time, and wait for each new pod to be ready.",
-        list(outdated)
-    );
-    (!outdated.is_empty()).then_some(message)
-}
-
-fn storage_growth(
-    conditions: &Conditions,
-    cluster: &KafkaCluster,
-    observed: &Observed,
-) -> (Condition, Option<Notice>) {
-    let Some(advice) = unsupported::growth(&cluster.spec.storage, &observed.claims) else {
-        let message = "No claim is smaller than the spec asks.";
-        return (conditions.set(STORAGE_GROWTH_PENDING, false, "UpToDate", message), None);
-    };
-    let pending = conditions.set(STORAGE_GROWTH_PENDING, true, "ClaimsTooSmall", &advice);
-    let is_news = !condition::is_true(conditions.previous, STORAGE_GROWTH_PENDING);
-    (pending, is_news.then(|| Notice::warning(STORAGE_GROWTH_PENDING, advice)))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use klamm_crds::{KafkaCluster, Quantity, Storage};
+use klamm_crds::{KafkaCluster, Storage};
 use kube::ResourceExt;
 
 use super::{
@@ -66,23 +66,6 @@ pub fn zone_change(cluster: &KafkaCluster, identity: &Identity) -> Option<Proble
         identity.topology_key,
     );
     Some(Problem::fault("ZoneChangeNotSupported", message))
-}
-
-/// What the user has to do about claims that are too small. It is no `Problem`, since the edit
-/// cannot be reverted. Without `size` the user asks for none, even if the default is larger.
-pub fn growth(storage: &Storage, claims: &[PersistentVolumeClaim]) -> Option<String> {
-    let size = storage.size.as_ref()?;
-    let requested = |claim: &PersistentVolumeClaim| {
-        let requests = claim.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?;
-        Quantity::from(requests.get("storage")?.clone()).thousandths()
-    };
-    let small = claims.iter().filter(|claim| requested(claim) < size.thousandths());
-    let small = list(small.map(ResourceExt::name_any));
-    let message = format!(
-        "This version of Klamm does not grow volumes. Raise spec.resources.requests.storage to \
-         {size} on these claims yourself, if their StorageClass allows it: {small}"
-    );
-    (!small.is_empty()).then_some(message)
 }
 
 /// The class can be edited until the cluster forms, and a resource that is made again may differ.

@@ -16,7 +16,10 @@ use k8s_openapi::jiff::Timestamp;
 use klamm_crds::{KafkaCluster, MAX_REPLICAS};
 use klamm_wire::{
     NodeId,
-    messages::rebalance::{BrokerLoad, DescribeRebalanceResponse},
+    messages::{
+        permits::DescribePermitsResponse,
+        rebalance::{BrokerLoad, DescribeRebalanceResponse},
+    },
 };
 
 use self::layout::Layout;
@@ -41,6 +44,7 @@ pub struct Live {
     pub settings: BTreeMap<String, String>,
     /// `None` until a group has caused that topic to be made.
     pub offsets_topic: Option<Copies>,
+    pub permits: DescribePermitsResponse,
 }
 
 impl Live {

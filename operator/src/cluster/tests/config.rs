@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::world::{World, crashing, recovering, replaced};
+use super::world::{World, crashing, deleted, parse, recovering, replaced};
 use crate::cluster::child::Kind;
 
 fn with(config: Value) -> Value {
@@ -50,26 +50,59 @@ fn the_user_may_change_the_replica_selector_but_not_the_operators_settings() {
 }
 
 #[test]
-fn a_changed_setting_is_written_and_the_pods_to_restart_are_named() {
+fn a_changed_static_setting_is_written_and_restarts_the_brokers() {
     let mut world = World::running(with(json!({"a": 1})));
     assert_eq!(world.edit(with(json!({"a": "1"}))), []);
 
-    assert_eq!(replaced(&world.edit(with(json!({"a": 2})))), [""; 0]);
-    assert_eq!(world.setting("a"), Some("2"));
-    world.assert_not_ready("RestartRequired", "one at a time");
-    assert_eq!(world.condition("Available").status, "True");
-    let restart = &world.condition("RestartRequired").message;
-    assert!(restart.contains("main-a-0, main-b-1000, main-c-2000"), "{restart}");
+    assert_eq!(deleted(&world.edit(with(json!({"a": 2})))).len(), 1);
+    assert_eq!(
+        (world.setting("a"), &*world.roll().reason),
+        (Some("2"), "a static setting changed")
+    );
+    assert_eq!(world.finish_roll().len(), 2);
+    world.assert_at_rest(3);
+}
 
-    world.observed.pods.remove("main-b-1000");
-    world.settle();
-    assert!(world.condition("RestartRequired").message.contains("main-a-0, main-c-2000"));
-    world.assert_not_ready("Starting", "main-b-1000");
+#[test]
+fn a_dynamic_setting_is_set_changed_and_removed_with_no_restart() {
+    let mut world = World::running(with(json!({})));
+    world.controller.settings.insert("live.by.hand".into(), "7".into());
+    let template = world.template("main-a");
+    for value in [Some("1"), Some("2"), None] {
+        world.edit(with(
+            value.map_or(json!({}), |value| json!({"live.key": value, "idle.key": value})),
+        ));
+        assert_eq!(world.controller.settings.get("live.key").map(String::as_str), value);
+        assert_eq!((world.reason(), world.setting("live.key")), ("Running", None));
+    }
+    assert_eq!(world.template("main-a"), template);
+    assert_eq!(world.controller.setting("live.by.hand"), 7);
+    assert!(world.identity().progress.dynamic_settings.is_empty());
+}
 
-    world.observed.pods.clear();
+#[test]
+fn a_dynamic_setting_is_not_ready_before_it_is_in_force_and_is_set_back_after_drift() {
+    let mut world = World::running(with(json!({})));
+    world.cluster.spec = parse(with(json!({"live.key": 1})));
+    world.pass();
+    world.assert_not_ready("Updating", "dynamic settings");
+    world.controller.settings.insert("live.key".into(), "9".into());
     world.settle();
-    world.start_all();
-    assert_eq!(world.reason(), "Running");
+    assert_eq!(world.controller.setting("live.key"), 1);
+    assert_eq!(world.controller.setting(klamm_crds::REFILL_THROTTLE), 50 << 20);
+}
+
+#[test]
+fn only_a_restart_removes_a_dynamic_setting_that_the_brokers_started_with() {
+    let mut world = World::running(with(json!({"live.key": 1})));
+    assert_eq!(deleted(&world.edit(with(json!({"live.key": 2})))), [""; 0]);
+    assert_eq!((world.controller.setting("live.key"), world.setting("live.key")), (2, Some("2")));
+
+    assert_eq!(deleted(&world.edit(with(json!({})))).len(), 1);
+    assert_eq!(
+        (world.controller.settings.get("live.key"), world.setting("live.key")),
+        (None, None)
+    );
 }
 
 #[test]
@@ -80,10 +113,11 @@ fn an_invalid_setting_keeps_the_old_file_even_when_every_broker_restarts() {
     assert_eq!(world.condition("Available").status, "True");
 
     world.observed.pods.clear();
-    assert_eq!(world.settle(), []);
+    world.settle();
     world.set_all_pods(&recovering());
     world.set_pod("main-a-0", crashing("unrelated"));
     assert_eq!(world.settle(), []);
+    assert_eq!(world.setting("a"), Some("1"));
 
     world.start_all();
     world.edit(with(json!({"a": 1})));

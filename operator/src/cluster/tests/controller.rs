@@ -10,13 +10,14 @@ use klamm_wire::{
     },
 };
 
+use super::gate::Gate;
 use crate::{
     cluster::scaling::{Live, Request, defaults::OFFSETS_TOPIC},
     moves::{self, Copies, MIN_ISR},
     report::count,
 };
 
-type Ids = BTreeSet<NodeId>;
+pub type Ids = BTreeSet<NodeId>;
 
 const PARTITIONS: usize = 6;
 pub const PARTITION_BYTES: i64 = 1000;
@@ -45,6 +46,7 @@ pub struct Controller {
     pub is_outpaced: bool,
     /// Moves that a person has chosen, outside any rebalance.
     pub chosen_moves: i32,
+    pub gate: Gate,
 }
 
 impl Controller {
@@ -157,7 +159,8 @@ impl Controller {
             ..Default::default()
         };
         let (voters, settings) = (self.voters.clone(), self.settings.clone());
-        Live { rebalance, voters, settings, offsets_topic: self.copies(OFFSETS_TOPIC) }
+        let (offsets_topic, permits) = (self.copies(OFFSETS_TOPIC), self.describe_permits());
+        Live { rebalance, voters, settings, offsets_topic, permits }
     }
 
     pub fn answer(&mut self, request: &Request) -> Result<Vec<PlannedMove>, Error> {
@@ -167,9 +170,11 @@ impl Controller {
                 assert!(!self.up.contains(id) && self.replicas_on(*id) == 0, "{id} is in use");
                 self.registered.remove(id);
                 self.draining.remove(id);
+                self.gate.permits.remove(id);
             }
             Request::Configure(settings) => {
-                let before = std::mem::replace(&mut self.settings, settings.clone());
+                let before = self.settings.clone();
+                self.settings.extend(settings.clone());
                 let min_isr = self.setting(MIN_ISR);
                 if before.get(MIN_ISR).is_some_and(|it| it.parse::<i32>().unwrap() < min_isr) {
                     let copies = self.copies(OFFSETS_TOPIC).map_or(i32::MAX, |it| it.fewest);

@@ -1,9 +1,10 @@
 use klamm_crds::CLUSTER_LABEL;
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::world::{CLUSTER_ID, World, node, parse, ready};
 use crate::cluster::{
-    child::Kind, cleanup::reason_to_keep_identity, identity::Identity, names::Names, plan::Step,
+    child::Kind, cleanup::reason_to_keep_identity, identity::Identity, names::Names, step::Step,
     stored,
 };
 
@@ -48,6 +49,42 @@ fn zones_come_only_from_schedulable_untainted_nodes() {
     ]);
     world.settle();
     assert_eq!(Vec::from_iter(world.identity().zone_names()), ["plain", "reluctant"]);
+}
+
+#[test]
+fn zones_come_from_the_nodes_that_spec_pod_leads_to() {
+    let nodes =
+        [("a", "1", "kafka"), ("b", "2", "kafka"), ("c", "3", "web")].map(|(zone, size, pool)| {
+            let taint = json!({"key": "pool", "value": pool, "effect": "NoSchedule"});
+            let mut node = node(zone, json!({"taints": [taint]}));
+            node.labels_mut().insert("size".into(), size.into());
+            node
+        });
+    let anywhere = json!([{"operator": "Exists"}]);
+    let sized = |operator: &str, values: &[&str]| {
+        let term =
+            json!({"matchExpressions": [{"key": "size", "operator": operator, "values": values}]});
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}});
+        json!({"tolerations": anywhere, "affinity": {"nodeAffinity": required}})
+    };
+    for (pod, zones) in [
+        (json!({"tolerations": anywhere}), "abc"),
+        (json!({"tolerations": [{"key": "pool", "value": "kafka"}]}), "ab"),
+        (json!({"tolerations": [{"operator": "Exists", "effect": "NoExecute"}]}), ""),
+        (json!({"tolerations": anywhere, "nodeSelector": {"size": "2"}}), "b"),
+        (sized("In", &["1", "3"]), "ac"),
+        (sized("NotIn", &["1"]), "bc"),
+        (sized("Gt", &["2"]), "c"),
+        (sized("Lt", &["2"]), "a"),
+        (sized("Exists", &[]), "abc"),
+        (sized("DoesNotExist", &[]), ""),
+    ] {
+        let mut world = World::new(json!({"replicas": 3, "pod": pod}));
+        world.observed.nodes = Ok(nodes.to_vec());
+        world.settle();
+        let found = world.cluster.status.unwrap().zones.into_iter().map(|zone| zone.name);
+        assert_eq!(found.collect::<String>(), zones, "{pod}");
+    }
 }
 
 #[test]
@@ -170,7 +207,8 @@ fn a_newer_or_damaged_record_is_left_untouched() {
 fn brokers_of_another_cluster_do_not_change_the_record() {
     let mut world = World::running(json!({"replicas": 1}));
     world.live_cluster_id = "other";
-    assert_eq!(world.settle(), []);
+    let steps = world.settle();
+    assert!(matches!(&steps[..], [Step::Apply(it)] if it.kind == Kind::PodDisruptionBudget));
     world.assert_not_ready("ClusterIdMismatch", CLUSTER_ID);
     assert_eq!(world.condition("Available").status, "False");
 }

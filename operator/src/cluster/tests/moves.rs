@@ -11,7 +11,7 @@ use super::{
     controller::PARTITION_BYTES,
     world::{World, container, crashing, parse, ready},
 };
-use crate::cluster::{child::Kind, plan::Step};
+use crate::cluster::{child::Kind, step::Step};
 
 fn size(replicas: i32) -> Value {
     json!({"replicas": replicas})

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::world::{World, parse};
-use crate::cluster::{child::Kind, plan::Step};
+use crate::cluster::{child::Kind, step::Step};
 
 fn full_spec() -> Value {
     json!({
@@ -16,6 +16,13 @@ fn full_spec() -> Value {
         "imagePullSecrets": [{"name": "registry"}],
         "resources": {"limits": {"memory": "1Gi"}},
         "storage": {"size": "5Gi", "className": "fast"},
+        "pod": {
+            "labels": {"team": "data"},
+            "annotations": {"note": "$(x): \"y\""},
+            "env": [{"name": "KLAMM_LOG", "value": "debug"}],
+            "tolerations": [{"key": "kafka", "operator": "Exists"}],
+            "priorityClassName": "high",
+        },
     })
 }
 
@@ -100,6 +107,7 @@ fn the_services_and_the_budget_select_only_brokers() {
 fn the_budget_allows_one_eviction_at_any_size() {
     let mut world = World::running(json!({"replicas": 3}));
     world.edit(json!({"replicas": 9}));
+    world.start_all();
     assert_eq!(world.child(Kind::PodDisruptionBudget, "main-brokers")["spec"]["maxUnavailable"], 1);
 }
 
@@ -123,4 +131,32 @@ fn a_field_that_leaves_the_spec_leaves_the_set() {
     let mut world = World::running(json!({"replicas": 1, "imagePullSecrets": [{"name": "old"}]}));
     world.edit(json!({"replicas": 1}));
     assert_eq!(world.template("main-a")["spec"]["imagePullSecrets"], json!([]));
+}
+
+#[test]
+fn what_a_user_adds_reaches_the_pods_and_cannot_take_a_broker_out_of_its_zone() {
+    let term = |key: &str| json!({"matchExpressions": [{"key": key, "operator": "Exists"}]});
+    let required = "requiredDuringSchedulingIgnoredDuringExecution";
+    let mut spec = full_spec();
+    spec["rack"] = json!({"zones": ["a"]});
+    spec["pod"]["nodeSelector"] = json!({"pool": "kafka"});
+    spec["pod"]["affinity"] = json!({
+        "nodeAffinity": {required: {"nodeSelectorTerms": [term("ssd"), term("nvme")]}},
+        "podAntiAffinity": {required: [{"topologyKey": "host"}]},
+    });
+    let template = World::running(spec.clone()).template("main-a");
+    let (pod, options) = (&template["spec"], &spec["pod"]);
+    for field in ["nodeSelector", "tolerations", "priorityClassName"] {
+        assert_eq!(pod[field], options[field]);
+    }
+    assert_eq!(template["metadata"]["labels"]["team"], "data");
+    assert_eq!(template["metadata"]["annotations"]["note"], options["annotations"]["note"]);
+    assert_eq!(pod["containers"][0]["env"][4], options["env"][0]);
+
+    let terms = pod["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"].as_array().unwrap();
+    for (term, key) in terms.iter().zip(["ssd", "nvme"]) {
+        assert_eq!(term["matchExpressions"][0]["key"], key);
+        assert_eq!(term["matchExpressions"][1]["values"], json!(["a"]));
+    }
+    assert_eq!(pod["affinity"]["podAntiAffinity"].as_object().unwrap().len(), 2);
 }

@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::world::{World, container, crashing, parse, ready, recovering, replaced};
-use crate::cluster::plan::Step;
+use super::world::{World, container, crashing, parse, ready, replaced};
+use crate::cluster::step::Step;
 
 fn image(world: &World) -> serde_json::Value {
     world.template("main-a")["spec"]["containers"][0]["image"].clone()
@@ -33,7 +33,7 @@ fn nothing_that_the_operator_does_by_itself_asks_for_a_restart() {
     world.edit(spec(7));
     world.start_all();
     assert_eq!(world.reason(), "Running");
-    assert!(world.events.iter().all(|event| event.reason != "RestartRequired"));
+    assert!(world.events.iter().all(|event| event.reason != "Rolling"));
 }
 
 #[test]
@@ -49,26 +49,8 @@ fn a_wrong_default_image_is_not_kept_by_a_cluster_that_never_ran() {
 fn removing_the_image_after_an_upgrade_is_no_downgrade() {
     let mut world = World::running(json!({"replicas": 1}));
     world.edit(json!({"replicas": 1, "image": "broker:2"}));
-    world.observed.pods.clear();
-    world.settle();
-    world.start_all();
+    world.finish_roll();
     assert_eq!(world.edit(json!({"replicas": 1})), []);
-}
-
-#[test]
-fn a_bad_image_stops_at_the_first_pod_and_reverting_it_heals() {
-    let mut world = World::running(json!({"replicas": 3}));
-    assert_eq!(replaced(&world.edit(json!({"replicas": 3, "image": "typo"}))), [""; 0]);
-    world.observed.pods.remove("main-b-1000");
-    world.settle();
-    let waiting = json!({"waiting": {"reason": "ImagePullBackOff", "message": "no typo"}});
-    world.set_pod("main-b-1000", container(waiting, json!({})));
-    assert_eq!(world.settle(), []);
-    world.assert_not_ready("ImagePullFailed", "main-b-1000: ImagePullBackOff: no typo");
-
-    assert_eq!(replaced(&world.edit(json!({"replicas": 3}))), ["main-b-1000"]);
-    world.start_all();
-    assert_eq!((world.reason(), image(&world)), ("Running", json!("broker:1")));
 }
 
 #[test]
@@ -78,16 +60,7 @@ fn an_edit_is_not_ready_until_it_is_known_what_must_restart() {
     world.pass();
     world.assert_not_ready("Updating", "StatefulSets");
     world.settle();
-    assert_eq!(world.reason(), "RestartRequired");
-}
-
-#[test]
-fn a_broker_that_is_recovering_is_waited_for_and_never_restarted() {
-    let mut world = World::running(json!({"replicas": 3}));
-    world.set_pod("main-a-0", recovering());
-    assert_eq!(replaced(&world.edit(json!({"replicas": 3, "image": "broker:2"}))), [""; 0]);
-    world.assert_not_ready("Starting", "main-a-0");
-    assert!(!world.events.last().unwrap().is_warning);
+    assert_eq!(world.reason(), "Rolling");
 }
 
 #[test]
@@ -115,9 +88,11 @@ fn a_pod_that_stays_terminating_is_reported_and_never_forced() {
     let mut world = World::running(json!({"replicas": 3}));
     world.set_pod("main-c-2000", crashing("error"));
     let pod = world.observed.pods.get_mut("main-c-2000").unwrap();
-    pod.metadata.deletion_timestamp = parse(json!("2026-01-01T00:00:00Z"));
+    pod.metadata.deletion_timestamp = parse(json!("1970-01-02T00:00:00Z"));
     assert_eq!(replaced(&world.edit(json!({"replicas": 3, "image": "broker:2"}))), [""; 0]);
-    world.assert_not_ready("PodTerminating", "main-c-2000");
+    world.assert_not_ready("Rolling", "Terminating: main-c-2000. A pod on a dead node");
+    world.second += 1_000_000;
+    assert_eq!(world.settle(), []);
     assert_eq!(world.cluster.status.unwrap().ready_replicas, Some(2));
 }
 
@@ -136,7 +111,7 @@ fn why_a_pod_is_down_reaches_the_ready_message() {
     ] {
         let mut world = World::running(json!({"replicas": 3}));
         world.set_pod("main-a-0", status);
-        assert_eq!(world.settle(), []);
+        assert_eq!(replaced(&world.settle()), [""; 0]);
         world.assert_not_ready(reason, words);
     }
 }

@@ -1,12 +1,7 @@
-use proptest::{
-    collection::vec,
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
 use serde_json::json;
 
-use super::world::{World, crashing, parse, ready, replaced};
-use crate::cluster::{child::Kind, pods};
+use super::world::{World, parse, ready, replaced};
+use crate::cluster::child::Kind;
 
 #[test]
 fn scale_out_fills_the_emptiest_zone_and_restarts_nothing() {
@@ -54,22 +49,6 @@ fn brokers_without_a_rack_get_none() {
 }
 
 #[test]
-fn growth_that_is_not_applied_has_its_own_condition_and_leaves_the_cluster_ready() {
-    let mut world = World::running(json!({"replicas": 1, "storage": {"size": "1Gi"}}));
-    assert_eq!(world.edit(json!({"replicas": 1, "storage": {"size": "2Gi"}})), []);
-    world.settle();
-    let growth = world.condition("StorageGrowthPending");
-    assert_eq!((world.reason(), &*growth.status), ("Running", "True"));
-    assert!(growth.message.contains("data-main-a-0"), "{}", growth.message);
-    assert_eq!(world.events.iter().filter(|event| event.is_warning).count(), 1);
-
-    let grown = json!({"resources": {"requests": {"storage": "2Gi"}}});
-    world.observed.claims[0].spec = Some(parse(grown));
-    world.settle();
-    assert_eq!(world.condition("StorageGrowthPending").status, "False");
-}
-
-#[test]
 fn spelling_out_what_holds_already_is_no_edit() {
     let mut world = World::running(json!({"replicas": 3}));
     let rack = json!({"zones": ["c", "b", "a"]});
@@ -106,38 +85,5 @@ fn a_set_that_was_scaled_by_hand_is_set_back_only_after_a_drain() {
         assert_eq!(world.child(Kind::StatefulSet, "main-b")["spec"]["replicas"], by_hand.max(1));
         world.settle();
         world.assert_at_rest(3);
-    }
-}
-
-proptest! {
-    #![proptest_config(Config {
-        cases: 24,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })]
-
-    #[test]
-    fn no_growth_or_crash_stops_a_running_broker_or_unbalances_the_zones(
-        turns in vec((2..8i32, 0..3, 0..3, any::<prop::sample::Index>()), 1..6)
-    ) {
-        let mut world = World::running(json!({"replicas": 2}));
-        let mut most = 2;
-        for (replicas, image, setting, victim) in turns {
-            world.set_pod(victim.get::<String>(&world.pod_names()), crashing("error"));
-            let mut running = world.observed.pods.clone();
-            running.retain(|_, pod| pods::is_ready(pod));
-
-            let image = format!("broker:{image}");
-            most = replicas.max(most);
-            world.edit(json!({"replicas": most, "image": image, "config": {"a": setting}}));
-
-            prop_assert!(running.iter().all(|(name, pod)| world.observed.pods[name] == *pod));
-            let identity = world.identity();
-            prop_assert_eq!(identity.broker_count(), most);
-            prop_assert!(identity.zones.iter().all(|zone| (zone.brokers * 3 - most).abs() < 3));
-            prop_assert_eq!(identity.first_voters, [0, 1000]);
-            world.start_all();
-        }
     }
 }

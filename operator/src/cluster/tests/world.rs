@@ -1,19 +1,16 @@
-//! Just enough of the API server, the StatefulSet controller and the brokers.
+//! A cluster, the passes over it, and what tests ask of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use clap::Parser;
-use k8s_openapi::{
-    api::core::v1::{Node, Pod},
-    jiff::Timestamp,
-};
+use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use klamm_client::{Address, BrokerDescription, ClusterDescription, SettingVerdict, Verdict};
 use klamm_crds::{
-    CLUSTER_LABEL, DEFAULT_TOPOLOGY_KEY, KafkaCluster,
+    DEFAULT_TOPOLOGY_KEY, KafkaCluster, RollStatus,
     condition::{self, Condition},
 };
 use klamm_wire::NodeId;
-use kube::{ResourceExt, api::DynamicObject};
+use kube::{ResourceExt, api::ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -21,16 +18,17 @@ use super::controller::Controller;
 use crate::{
     Options,
     cluster::{
-        child::{Child, Kind},
+        child::Kind,
         identity::{IDENTITY_KEY, Identity, Progress},
-        names::{Names, fingerprint},
+        names::Names,
         observed::Observed,
-        plan::{Step, plan},
+        plan::plan,
         pods,
         properties::PROPERTIES_KEY,
         scaling::{Reply, defaults::OFFSETS_TOPIC},
         settings::Accepted,
         status::status,
+        step::{Outcome, Step},
         stored,
     },
     report::{Notice, Problem},
@@ -48,7 +46,12 @@ pub struct World {
     /// Pods that are told to stop stay `Terminating`.
     pub pods_linger: bool,
     pub second: i64,
-    pods_created: u32,
+    pub pods_created: u32,
+    pub class_expands: bool,
+    /// Someone tries to evict this pod between the next pass's reads and its writes.
+    pub eviction_in_mid_pass: Option<String>,
+    /// The pods that were restarted or evicted while they served, and are not back yet.
+    pub taken_down: BTreeSet<String>,
 }
 
 pub fn parse<T: DeserializeOwned>(value: Value) -> T {
@@ -59,13 +62,8 @@ pub fn node(zone: &str, spec: Value) -> Node {
     parse(json!({"metadata": {"labels": {DEFAULT_TOPOLOGY_KEY: zone}}, "spec": spec}))
 }
 
-fn id_of(pod: &str) -> NodeId {
+pub fn id_of(pod: &str) -> NodeId {
     NodeId(pod.rsplit_once('-').unwrap().1.parse().unwrap())
-}
-
-/// Whether its set has let it go.
-fn is_stopping(pod: &Pod) -> bool {
-    pod.metadata.deletion_grace_period_seconds.is_some()
 }
 
 impl World {
@@ -83,6 +81,9 @@ impl World {
             pods_linger: false,
             second: 0,
             pods_created: 0,
+            class_expands: false,
+            eviction_in_mid_pass: None,
+            taken_down: BTreeSet::new(),
         }
     }
 
@@ -126,7 +127,9 @@ impl World {
             let before = self.controller.clone();
             let changed = self.tick() || self.controller != before;
             let (before, mut steps) = (self.controller.clone(), self.pass());
-            steps.retain(|step| !matches!(step, Step::Ask(_)) || self.controller != before);
+            let is_request =
+                |it: &Step| matches!(it, Step::Ask(_) | Step::Tend(_) | Step::Attempt(_));
+            steps.retain(|step| !is_request(step) || self.controller != before);
             if steps.is_empty() && !changed {
                 return all;
             }
@@ -137,15 +140,27 @@ impl World {
 
     /// Lets Kubernetes and the brokers take a step. Returns whether Kubernetes did.
     pub fn tick(&mut self) -> bool {
-        let changed = self.run_set_controller();
+        let changed = self.run_kubernetes();
         self.register();
         self.controller.tick();
         changed
     }
 
-    fn register(&mut self) {
-        let up = self.observed.pods.iter().filter(|(_, pod)| pods::is_ready(pod));
-        self.controller.up = up.map(|(name, _)| id_of(name)).collect();
+    /// A broker registers as its pod becomes ready, or when a test says that it is catching up.
+    pub fn register(&mut self) {
+        self.controller.up.clear();
+        for (name, pod) in &self.observed.pods {
+            let (id, gate) = (id_of(name), &mut self.controller.gate);
+            let runs = !pods::is_down(pod) && pod.metadata.deletion_timestamp.is_none();
+            if pods::is_ready(pod) || (runs && gate.behind.contains(&id)) {
+                let image = pod.spec.as_ref().and_then(|spec| spec.containers[0].image.as_deref());
+                gate.register(id, &pod.uid().unwrap(), if image == Some("next") { 2 } else { 1 });
+                self.controller.up.insert(id);
+            }
+            if pods::is_ready(pod) && !self.is_being_evicted(name) {
+                self.taken_down.remove(name);
+            }
+        }
         self.controller.registered.extend(&self.controller.up);
     }
 
@@ -159,25 +174,35 @@ impl World {
         self.register();
         self.ask_brokers();
         let plan = plan(&self.cluster, &self.observed, &self.options, self.now());
-        let (seen, mut reply) = (self.observed.clone(), Reply::default());
-        for step in plan.steps.iter().take(steps) {
-            if !matches!(reply, Reply::Refused(_)) {
-                self.take(step, &mut reply);
+        let (seen, mut outcome) = (self.observed.clone(), Outcome::default());
+        if let Some(pod) = self.eviction_in_mid_pass.take() {
+            self.evict(&pod);
+        }
+        let (mut left, mut taken) = (VecDeque::from(plan.steps.clone()), Vec::new());
+        while taken.len() < steps
+            && let Some(step) = left.pop_front()
+        {
+            left = self.take(&step, &mut outcome).into_iter().chain(left).collect();
+            if matches!(outcome.reply, Reply::Refused(_)) {
+                left.clear();
+            } else if self.class_expands || !matches!(step, Step::GrowClaim { .. }) {
+                taken.push(step);
             }
         }
-        if steps >= plan.steps.len() {
-            let (status, notices) = status(&self.cluster, &seen, &plan, &reply, self.now());
+        if left.is_empty() {
+            let (status, notices) = status(&self.cluster, &seen, &plan, &outcome, self.now());
             self.cluster.status = Some(status);
             self.events.extend(notices);
         }
-        plan.steps.into_iter().filter(|_| !matches!(reply, Reply::Refused(_))).collect()
+        taken
     }
 
     pub fn now(&self) -> Timestamp {
         Timestamp::from_second(self.second).unwrap()
     }
 
-    /// These brokers refuse `bad.*` settings, and find `idle.*` ones without effect.
+    /// These brokers refuse `bad.*` settings, and find `idle.*` ones without effect, and follow
+    /// `live.*` ones as they run.
     fn ask_brokers(&mut self) {
         let is_up = |pod: &str| self.observed.pods.get(pod).is_some_and(pods::is_ready);
         let recorded = self.observed.identity(&Names::of(&self.cluster)).ok().flatten();
@@ -196,6 +221,7 @@ impl World {
             verdict: match name.split('.').next() {
                 Some("bad") => Verdict::Invalid,
                 Some("idle") => Verdict::NoEffect,
+                Some("live") => Verdict::Dynamic,
                 _ => Verdict::NeedsRestart,
             },
             name,
@@ -210,100 +236,43 @@ impl World {
         });
     }
 
-    fn take(&mut self, step: &Step, reply: &mut Reply) {
+    /// Returns the steps that follow from it.
+    fn take(&mut self, step: &Step, outcome: &mut Outcome) -> Vec<Step> {
+        let name = |object: &ObjectMeta| object.name.clone().unwrap();
         match step {
             Step::Record(identity) => self.write_record(&stored::encode(identity).unwrap()),
             Step::Apply(child) => self.apply(child),
-            Step::ReplacePod { name, uid } => {
-                assert_eq!(self.observed.pods.remove(name).unwrap().uid().as_ref(), Some(uid));
+            Step::Attempt(attempts) => {
+                let mut granted = attempts.iter().filter_map(|attempt| {
+                    outcome.answered(attempt, self.controller.take_permit(&attempt.permit))
+                });
+                return granted.next().unwrap_or_default();
+            }
+            Step::DeletePod(pod) => self.restart_pod(&name(pod)),
+            Step::ReplacePod(pod) | Step::ForcePod(pod) => {
+                assert!(!self.controller.up.contains(&id_of(&name(pod))), "{pod:?} runs");
+                assert_eq!(self.observed.pods.remove(&name(pod)).unwrap().metadata.uid, pod.uid);
             }
             Step::DeleteSet(set) => {
-                let name = set.name.clone().unwrap();
-                self.stop_pods(&name, 0);
-                self.observed.children.remove(&(Kind::StatefulSet, name)).unwrap();
+                self.stop_pods(&name(set), 0);
+                self.observed.children.remove(&(Kind::StatefulSet, name(set))).unwrap();
             }
-            Step::DeleteUnboundClaim(claim) => {
-                self.observed.claims.retain(|other| other.metadata != **claim);
+            Step::OrphanSet(set) => self.orphan_set(&name(set)),
+            Step::DeleteClaim(claim) => self.delete_claim(&name(claim)),
+            Step::GrowClaim { name, size } if self.class_expands => {
+                let resources = parse(json!({"requests": {"storage": size}}));
+                self.claim(name).spec.as_mut().unwrap().resources = Some(resources);
             }
-            Step::Ask(request) => *reply = request.reply(self.controller.answer(request)),
+            Step::GrowClaim { .. } => outcome.growth_refusal = Some("the class forbids it".into()),
+            Step::Tend(chore) => self.controller.tend(chore),
+            Step::Ask(request) => outcome.reply = request.reply(self.controller.answer(request)),
             Step::Announce(notice) => self.events.push(notice.clone()),
         }
+        Vec::new()
     }
 
     pub fn write_record(&mut self, text: &str) {
         self.observed.record = Some(parse(json!({"data": {IDENTITY_KEY: text}})));
-    }
-
-    fn apply(&mut self, child: &Child) {
-        let mut object: DynamicObject = parse(child.manifest.clone());
-        let live = self.observed.child(child.kind, &child.name);
-        object.metadata.generation =
-            Some(live.and_then(|it| it.metadata.generation).unwrap_or(0) + 1);
-        if let Some(live) = live {
-            let claims = |set: &DynamicObject| set.data["spec"]["volumeClaimTemplates"].clone();
-            assert_eq!(claims(live), claims(&object), "claim templates are immutable");
-            object.data["status"] = live.data["status"].clone();
-        }
-        self.observed.children.insert((child.kind, child.name.clone()), object);
-    }
-
-    /// Returns whether it changed anything.
-    fn run_set_controller(&mut self) -> bool {
-        let before = self.observed.pods.len();
-        self.observed.pods.retain(|_, pod| self.pods_linger || !is_stopping(pod));
-        let mut changed = self.observed.pods.len() < before;
-        for mut set in Vec::from_iter(self.observed.stateful_sets().cloned()) {
-            let spec = set.data["spec"].clone();
-            let revision = fingerprint(&spec["template"].to_string());
-            let status =
-                json!({"observedGeneration": set.metadata.generation, "updateRevision": revision});
-            changed |= std::mem::replace(&mut set.data["status"], status.clone()) != status;
-            let first = spec["ordinals"]["start"].as_i64().unwrap();
-            let end = first + spec["replicas"].as_i64().unwrap();
-            changed |= self.stop_pods(&set.name_any(), end);
-            for ordinal in first..end {
-                let name = format!("{}-{ordinal}", set.name_any());
-                if !self.observed.pods.contains_key(&name) {
-                    self.create_pod(name, &revision, &spec["volumeClaimTemplates"][0]["spec"]);
-                    changed = true;
-                }
-            }
-            self.observed.children.insert((Kind::StatefulSet, set.name_any()), set);
-        }
-        changed
-    }
-
-    /// Those of a set from this ordinal on. Returns whether there were any.
-    fn stop_pods(&mut self, set: &str, end: i64) -> bool {
-        let is_surplus = |name: &String| {
-            name.rsplit_once('-').unwrap().0 == set && i64::from(id_of(name).0) >= end
-        };
-        let mut surplus = Vec::from_iter(self.pod_names().into_iter().filter(is_surplus));
-        surplus.retain(|name| !is_stopping(&self.observed.pods[name]));
-        for name in &surplus {
-            let id = id_of(name);
-            assert!(self.controller.replicas_on(id) == 0, "{name} has replicas");
-            assert!(!self.controller.voters.contains(&id), "{name} has a vote");
-            let metadata = &mut self.observed.pods.get_mut(name).unwrap().metadata;
-            metadata.deletion_grace_period_seconds = Some(30);
-            metadata.deletion_timestamp = parse(json!("2026-01-01T00:00:00Z"));
-        }
-        assert!(surplus.len() < 2 || self.controller.registered.is_empty(), "{surplus:?} at once");
-        !surplus.is_empty()
-    }
-
-    fn create_pod(&mut self, name: String, revision: &str, claim_spec: &Value) {
-        let claim = format!("data-{name}");
-        if !self.observed.claims.iter().any(|existing| existing.name_any() == claim) {
-            let (labels, now) = (json!({CLUSTER_LABEL: "main"}), self.now().to_string());
-            let metadata = json!({"name": claim, "labels": labels, "creationTimestamp": now});
-            self.observed.claims.push(parse(json!({"metadata": metadata, "spec": claim_spec})));
-        }
-        self.pods_created += 1;
-        let labels = json!({CLUSTER_LABEL: "main", "controller-revision-hash": revision});
-        let metadata =
-            json!({"name": name, "uid": self.pods_created.to_string(), "labels": labels});
-        self.observed.pods.insert(name, parse(json!({"metadata": metadata})));
     }
 
     pub fn set_pod(&mut self, name: &str, status: Value) {
@@ -319,6 +288,27 @@ impl World {
 
     pub fn start_all(&mut self) -> Vec<Step> {
         self.set_all_pods(&ready())
+    }
+
+    /// Starts each pod as it appears, until nothing changes. Returns the pods that were restarted.
+    pub fn finish_roll(&mut self) -> Vec<String> {
+        let mut restarted = Vec::new();
+        loop {
+            let steps = self.start_all();
+            restarted.extend(deleted(&steps).into_iter().map(str::to_owned));
+            if self.observed.pods.values().all(pods::is_ready) {
+                return restarted;
+            }
+        }
+    }
+
+    pub fn roll(&self) -> &RollStatus {
+        self.cluster.status.as_ref().unwrap().roll.as_ref().unwrap()
+    }
+
+    pub fn warnings(&self, reason: &str) -> Vec<&str> {
+        let warnings = self.events.iter().filter(|it| it.is_warning && it.reason == reason);
+        warnings.map(|event| event.message.as_str()).collect()
     }
 
     pub fn pod_names(&self) -> Vec<String> {
@@ -359,9 +349,19 @@ impl World {
         assert_eq!((pods.len(), &pods), (brokers as usize, &controller.registered));
         assert!(controller.draining.is_empty() && controller.rebalance.is_none(), "{controller:?}");
         assert_eq!(controller.voters.len(), pods.len().min(3));
-        let progress = Progress { throttle: None, ..self.identity().progress };
+        let progress = Progress {
+            throttle: None,
+            dynamic_settings: BTreeSet::new(),
+            ..self.identity().progress
+        };
         assert_eq!(progress, Progress::default());
-        assert_eq!(self.cluster.status.as_ref().unwrap().rebalance, None);
+        let status = self.cluster.status.as_ref().unwrap();
+        assert_eq!((&status.rebalance, &status.roll), (&None, &None));
+        assert_eq!(
+            self.child(Kind::PodDisruptionBudget, "main-brokers")["spec"]["maxUnavailable"],
+            1
+        );
+        assert!(controller.gate.permits.is_empty(), "{controller:?}");
     }
 
     #[track_caller]
@@ -393,9 +393,19 @@ pub fn crashing(log: &str) -> Value {
     container(json!({"waiting": {"reason": "CrashLoopBackOff"}}), json!({"terminated": end}))
 }
 
+/// The pods that were deleted since no broker ran in them.
 pub fn replaced(steps: &[Step]) -> Vec<&str> {
     let names = steps.iter().filter_map(|step| match step {
-        Step::ReplacePod { name, .. } => Some(name.as_str()),
+        Step::ReplacePod(pod) => pod.name.as_deref(),
+        _ => None,
+    });
+    names.collect()
+}
+
+/// The pods that were told to stop.
+pub fn deleted(steps: &[Step]) -> Vec<&str> {
+    let names = steps.iter().filter_map(|step| match step {
+        Step::DeletePod(pod) => pod.name.as_deref(),
         _ => None,
     });
     names.collect()

@@ -1,0 +1,63 @@
+//! What is done under a permit.
+
+use klamm_wire::messages::permits::{AlterPermitsRequest, AlterPermitsResponse, Sample, action};
+
+use super::member::Member;
+use crate::{
+    cluster::step::Step,
+    context::OPERATOR,
+    report::{Notice, list},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    pub permit: AlterPermitsRequest,
+    /// Taken at once if it is granted.
+    pub then: Vec<Step>,
+}
+
+impl Attempt {
+    pub(super) fn new(purpose: i8, members: &[&Member], then: Vec<Step>) -> Self {
+        let permit = AlterPermitsRequest {
+            action: action::TAKE,
+            purpose,
+            holder: OPERATOR.into(),
+            brokers: members.iter().map(|member| member.broker.id).collect(),
+        };
+        Self { permit, then }
+    }
+}
+
+/// The warnings for what a granted permit could not protect.
+pub fn exposures(attempt: &Attempt, granted: &AlterPermitsResponse) -> Vec<Notice> {
+    let brokers = list(&attempt.permit.brokers);
+    let topics = (granted.exposed_topics.total > 0).then(|| {
+        let message = format!(
+            "While broker {brokers} is down, partitions of these topics refuse acks=all or are \
+             offline, since their replication factor is not above their min ISR: {}.",
+            names(&granted.exposed_topics)
+        );
+        Notice::warning("TopicsExposed", message)
+    });
+    let quorum = granted.exposes_quorum.then(|| {
+        let message = format!(
+            "While broker {brokers} is down, the cluster has no controller. It takes three \
+             brokers to restart one unnoticed."
+        );
+        Notice::warning("QuorumExposed", message)
+    });
+    let lost = (granted.discarded_partitions.total > 0).then(|| {
+        let partitions = names(&granted.discarded_partitions);
+        let message = format!("Gave up what only broker {brokers} held of {partitions}.");
+        Notice::warning("DataDiscarded", message)
+    });
+    topics.into_iter().chain(quorum).chain(lost).collect()
+}
+
+fn names(sample: &Sample) -> String {
+    let shown = sample.names.join(", ");
+    match usize::try_from(sample.total).unwrap_or(0).saturating_sub(sample.names.len()) {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
