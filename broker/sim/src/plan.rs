@@ -74,6 +74,12 @@ impl Plan {
             .collect()
     }
 
+    /// The voters, if they can never be any others.
+    pub fn fixed_voters(&self) -> Option<Vec<NodeId>> {
+        let are_fixed = self.may_vote == FIRST_VOTERS && !self.drains_voters;
+        are_fixed.then(|| (1..=FIRST_VOTERS).map(NodeId).collect())
+    }
+
     pub fn voters(&self) -> usize {
         self.quorum_size.unsigned_abs() as usize
     }

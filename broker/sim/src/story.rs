@@ -13,7 +13,7 @@ use crate::checks::{
     audit_replicas, until_isrs_are_whole, until_no_strays, until_voters_are_whole,
 };
 use crate::clients::groups::{self, Kind};
-use crate::clients::{Client, View, admin, committer, consumer, mover, producer};
+use crate::clients::{Client, View, admin, committer, consumer, mover, permits, producer};
 use crate::clock::ms;
 use crate::faults::{Budget, Saboteur};
 use crate::net::Host;
@@ -52,8 +52,14 @@ pub async fn tell(world: Rc<World>) {
     in_time(&world, check(&mut observer, workload)).await;
 }
 
-async fn in_time(world: &World, work: impl Future<Output = ()>) -> Option<()> {
-    let outcome = timeout(HEALING_TIME, work).await.ok();
+/// For a time with no faults, and so with no permit out either.
+async fn in_time(world: &Rc<World>, work: impl Future<Output = ()>) -> Option<()> {
+    let returning = permits::keep_returning(Client::new(world, Host::OBSERVER, View::default()));
+    let outcome = tokio::select! {
+        biased;
+        outcome = timeout(HEALING_TIME, work) => outcome.ok(),
+        () = returning => None,
+    };
     if outcome.is_none() {
         let awaited = Vec::from_iter(world.awaited.take()).join("; ");
         world.fail(format!("no progress for {HEALING_TIME:?} with no fault, awaiting: {awaited}"));

@@ -5,6 +5,7 @@ pub mod committer;
 pub mod consumer;
 pub mod groups;
 pub mod mover;
+pub mod permits;
 pub mod producer;
 mod view;
 

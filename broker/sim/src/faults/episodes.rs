@@ -5,6 +5,7 @@ use rand::RngExt;
 
 use super::Saboteur;
 use super::levers::{DiskTrouble, Fault, hosts};
+use crate::clients::permits;
 use crate::clock::ms;
 use crate::net::{Host, Obstacle, Traffic};
 
@@ -12,6 +13,7 @@ use crate::net::{Host, Obstacle, Traffic};
 pub enum Episode {
     Crash,
     Restart,
+    PermittedRestart,
     PowerLoss,
     Wipe,
     Pause,
@@ -33,6 +35,7 @@ impl Episode {
     pub const ALL: &[Self] = &[
         Self::Crash,
         Self::Restart,
+        Self::PermittedRestart,
         Self::PowerLoss,
         Self::Wipe,
         Self::Pause,
@@ -59,6 +62,12 @@ impl Saboteur {
         let _fault = match episode {
             Episode::Crash => self.crash(node, after_calls),
             Episode::Restart => self.terminate(node),
+            Episode::PermittedRestart => {
+                permits::take(&mut self.client, node).await.then_some(())?;
+                // Others ask, and moves and elections go on, while the permit is out.
+                self.linger().await;
+                self.terminate(node)
+            }
             Episode::PowerLoss => self.cut_power(node, after_calls),
             Episode::Wipe => self.wipe(node),
             Episode::Pause => self.pause(node),
