@@ -17,7 +17,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub(super) fn new(purpose: i8, members: &[&Member], then: Vec<Step>) -> Self {
+    fn new(purpose: i8, members: &[&Member], then: Vec<Step>) -> Self {
         let permit = AlterPermitsRequest {
             action: action::TAKE,
             purpose,
@@ -26,6 +26,22 @@ impl Attempt {
         };
         Self { permit, then }
     }
+}
+
+/// Takes the steps of the first of `batches` that gets a permit. Only for a pass in which the
+/// controller has answered: a broker that it does not know then has no replica and needs none.
+pub(super) fn permitted(
+    purpose: i8,
+    batches: &[&[&Member]],
+    steps: impl Fn(&[&Member]) -> Vec<Step>,
+) -> Vec<Step> {
+    if let [batch @ [only]] = batches
+        && only.standing.is_none()
+    {
+        return steps(batch);
+    }
+    let attempts = batches.iter().map(|batch| Attempt::new(purpose, batch, steps(batch)));
+    vec![Step::Attempt(attempts.collect())]
 }
 
 /// The warnings for what a granted permit could not protect.

@@ -8,7 +8,7 @@ use klamm_crds::REPLACE_ANNOTATION;
 use klamm_wire::messages::permits::purpose;
 use kube::ResourceExt;
 
-use super::{Attempt, Facts, Turn, Wait, member::Member, roll};
+use super::{Facts, Turn, Wait, disruption::permitted, member::Member, roll};
 use crate::{
     cluster::{pods, step::Step},
     report::{Notice, Problem, list},
@@ -68,13 +68,13 @@ pub(super) fn turn(facts: &Facts) -> Option<Turn> {
     let due: Vec<_> = due.collect();
     let member = *due.iter().min_by_key(|it| (!it.has_our_permit(), it.is_up()))?;
     let (steps, wait) = match go_ahead(facts, member) {
-        Ok(attempt) => (vec![Step::Attempt(vec![attempt])], "the old disk to go".into()),
+        Ok(steps) => (steps, "the old disk to go".into()),
         Err(wait) => (Vec::new(), wait),
     };
     Some(Turn { steps, status: roll::status(&[member], REASON.into(), due.len(), wait) })
 }
 
-fn go_ahead(facts: &Facts, member: &Member) -> Result<Attempt, Wait> {
+fn go_ahead(facts: &Facts, member: &Member) -> Result<Vec<Step>, Wait> {
     if facts.permits.is_none() {
         return Err("the controller to answer".into());
     }
@@ -93,7 +93,8 @@ fn go_ahead(facts: &Facts, member: &Member) -> Result<Attempt, Wait> {
         }
     }
     let discards = annotation(member) == Some(DISCARD);
-    Ok(Attempt::new(if discards { purpose::DISCARD } else { purpose::REPLACE }, &[member], then))
+    let purpose = if discards { purpose::DISCARD } else { purpose::REPLACE };
+    Ok(permitted(purpose, &[&[member]], |_| then.clone()))
 }
 
 /// What is left to do. The claim goes first, or a new pod would mount it again.

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::SignedDuration;
 use klamm_crds::{MAX_NAMES_IN_ROLL, RollStatus, RollUnit};
 use klamm_wire::messages::permits::purpose;
 
-use super::{Attempt, Facts, Turn, Wait, causes, member::Member};
+use super::{Facts, Turn, Wait, causes, disruption::permitted, member::Member};
 use crate::{
     cluster::{chore::Chore, pods, step::Step},
     report::{Notice, count, list},
@@ -99,9 +99,8 @@ fn go_ahead(facts: &Facts, next: &[&Member]) -> Result<Vec<Step>, (Option<Chore>
     if let Some(wait) = facts.bar_to_permits() {
         return Err((None, wait));
     }
-    let batches = [next, &next[..1]].into_iter().take(next.len().min(2));
-    let attempts = batches.map(|batch| Attempt::new(purpose::RESTART, batch, restart(batch)));
-    Ok(vec![Step::Attempt(attempts.collect())])
+    let batches = [next, &next[..1]];
+    Ok(permitted(purpose::RESTART, &batches[..next.len().min(2)], restart))
 }
 
 fn has_had_time(facts: &Facts, member: &Member) -> bool {

@@ -140,6 +140,14 @@ fn a_lost_disk_is_replaced_even_while_another_broker_is_down() {
 }
 
 #[test]
+fn a_broker_that_never_registered_needs_no_permit_for_a_new_disk() {
+    let mut world = World::with_data(json!({"replicas": 3}));
+    world.edit(json!({"replicas": 4}));
+    mark(&mut world, "main-a-1", "true");
+    assert_eq!(deleted(&world.settle()), ["main-a-1"]);
+}
+
+#[test]
 fn a_pod_that_was_made_without_a_claim_is_made_again() {
     let mut world = World::with_data(json!({"replicas": 3}));
     world.observed.claims.retain(|claim| claim.name_any() != "data-main-a-0");

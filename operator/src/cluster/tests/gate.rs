@@ -90,6 +90,7 @@ impl Controller {
     }
 
     pub fn take_permit(&mut self, request: &AlterPermitsRequest) -> AlterPermitsResponse {
+        assert!(request.brokers.iter().all(|id| self.registered.contains(id)), "{request:?}");
         let mut answer = self.judge(&request.brokers.iter().copied().collect(), request.purpose);
         let mut holders = request.brokers.iter().filter_map(|id| self.gate.permits.get(id));
         if let Some(other) = holders.find(|holder| **holder != request.holder) {
