@@ -85,7 +85,7 @@ impl Context {
 
     /// The address comes from the cluster's name, never from a field that users can write.
     pub fn admin(&self, cluster: &KafkaCluster) -> Result<Admin, Problem> {
-        let config = ClientConfig::new(&Names::of(cluster).bootstrap_servers())
+        let config = ClientConfig::new(&Names::of(cluster).operator_servers())
             .map_err(|error| Problem::fault("ClusterUnreachable", error.to_string()))?;
         let config = ClientConfig {
             client_id: OPERATOR.to_owned(),

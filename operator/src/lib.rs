@@ -20,6 +20,7 @@ mod pause;
 mod report;
 mod rivalry;
 mod runner;
+mod spelling;
 mod topic;
 
 use std::{pin::pin, sync::Arc};

@@ -66,11 +66,10 @@ pub async fn act(
             Step::DeleteClaim(claim) => {
                 delete_unchanged::<PersistentVolumeClaim>(context, cluster, claim).await?;
             }
-            // What Kubernetes refuses for one claim, it would for all.
-            Step::GrowClaim { .. } if outcome.growth_refusal.is_some() => {}
             Step::GrowClaim { name, size } => {
-                let grown = grow_claim(context, cluster, name, size).await;
-                outcome.growth_refusal = grown.err().map(|error| error.to_string());
+                if let Err(refusal) = grow_claim(context, cluster, name, size).await {
+                    outcome.growth_refusal.get_or_insert(refusal.to_string());
+                }
             }
             Step::Tend(chore) => outcome.troubles.extend(tend(context, cluster, chore).await.err()),
             Step::Announce(notice) => context.publish(cluster, notice).await,

@@ -6,6 +6,7 @@ use klamm_crds::{KafkaCluster, REFILL_THROTTLE};
 use super::{
     chore::Chore, identity::Progress, properties::Properties, scaling::Live, settings::Accepted,
 };
+use crate::spelling::means_the_same;
 
 /// `None` if all is in force. `progress` must be recorded before the chore is sent, or a setting
 /// that leaves the spec would be taken for someone else's, and stay.
@@ -23,7 +24,8 @@ pub fn follow(
     ours.extend(wanted.keys().cloned());
 
     wanted.insert(REFILL_THROTTLE.into(), cluster.spec.rebalance.bytes_per_second().to_string());
-    wanted.retain(|name, value| live.settings.get(name) != Some(value));
+    wanted
+        .retain(|name, value| !live.settings.get(name).is_some_and(|it| means_the_same(it, value)));
     changes.extend(wanted.into_iter().map(|(name, value)| ConfigChange::Set { name, value }));
     (!changes.is_empty()).then_some(Chore::Configure(changes))
 }

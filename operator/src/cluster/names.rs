@@ -53,6 +53,12 @@ impl Names {
         format!("{}.{}.svc:{CLIENT_PORT}", self.bootstrap_service(), self.namespace)
     }
 
+    /// The headless Service stands in when no broker is ready, as after an outage that cost a disk.
+    pub fn operator_servers(&self) -> String {
+        let any_broker = format!("{}.{}.svc:{CLIENT_PORT}", self.brokers(), self.namespace);
+        format!("{},{any_broker}", self.bootstrap_servers())
+    }
+
     /// A pod's name for clients, in any namespace.
     pub fn client_host(&self, pod: &str) -> String {
         format!("{}.{}.svc", self.peer_host(pod), self.namespace)

@@ -18,12 +18,11 @@ use super::{
     identity::Identity,
     names::Names,
     observed::Observed,
-    pods,
     scaling::{Live, defaults::OFFSETS_TOPIC},
     settings::Accepted,
 };
 use crate::{
-    context::Context,
+    context::{Context, now},
     error::{Result, WhileTrying},
     moves::Copies,
     report::Problem,
@@ -61,7 +60,7 @@ pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<Observ
         let nodes = nodes.trying_to("list nodes");
         observed.nodes = nodes.map(|nodes| nodes.items).map_err(|error| error.to_string());
     }
-    if observed.pods.values().any(pods::is_ready) {
+    if observed.may_get_an_answer(now()) {
         ask_brokers(context, cluster, &mut observed).await;
     }
     Ok(observed)

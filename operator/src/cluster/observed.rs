@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod},
+    jiff::{SignedDuration, Timestamp},
+};
 use klamm_client::{ClusterDescription, SettingVerdict};
 use kube::api::DynamicObject;
 
@@ -10,10 +13,13 @@ use super::{
     child::Kind,
     identity::{IDENTITY_KEY, Identity, Zone},
     names::Names,
+    pods,
     scaling::Live,
     stored::Unreadable,
 };
 use crate::report::Problem;
+
+const USUAL_START: SignedDuration = SignedDuration::from_secs(20);
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -25,7 +31,7 @@ pub struct Observed {
     pub claims: Vec<PersistentVolumeClaim>,
     /// Read only while zones may have to be discovered.
     pub nodes: Result<Vec<Node>, String>,
-    /// What the brokers say. They are asked only if a pod is ready.
+    /// What the brokers say. They are asked only if one may answer.
     pub brokers: Option<Result<ClusterDescription, Problem>>,
     /// Their verdicts on `spec.config`. They are asked only about one that they have not passed.
     pub verdicts: Option<Result<Vec<SettingVerdict>, Problem>>,
@@ -57,6 +63,17 @@ impl Observed {
             let message = format!("Cannot use ConfigMap {}: {error}", names.identity());
             Problem::fault("IdentityUnreadable", message)
         })
+    }
+
+    pub fn has_ready_pod(&self) -> bool {
+        self.pods.values().any(pods::is_ready)
+    }
+
+    /// Brokers that wait for a lost disk are never ready, and yet have a controller. Asking those
+    /// that have only just started would hold the pass up for nothing.
+    pub fn may_get_an_answer(&self, now: Timestamp) -> bool {
+        let mut starts = self.pods.values().filter_map(pods::running_since);
+        self.has_ready_pod() || starts.any(|start| now.duration_since(start) > USUAL_START)
     }
 
     /// `None` unless the brokers that answered are those of this identity.

@@ -1,8 +1,11 @@
 //! Decides what one pass does to a cluster.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use klamm_crds::{ImagePullPolicy, KafkaCluster, RollStatus};
-use kube::ResourceExt;
+use klamm_crds::{
+    ImagePullPolicy, KafkaCluster, RollStatus,
+    condition::{self, EVICTION_ALLOWED},
+};
+use kube::{ResourceExt, api::DynamicObject};
 
 use super::{
     child::{Child, Kind},
@@ -38,7 +41,7 @@ pub struct Plan {
     pub pending: Vec<Problem>,
     /// Whether this pass sets something going in the brokers.
     pub awaits_the_brokers: bool,
-    /// `None` if no objects could be planned.
+    /// `None` if it is left as it is.
     pub budget: Option<Budget>,
     pub roll: Option<RollStatus>,
     /// Whether every pod is known to be on its set's template.
@@ -52,7 +55,7 @@ pub fn plan(
     now: Timestamp,
 ) -> Plan {
     if let Some(problem) = paused(cluster) {
-        return Plan { problems: vec![problem], ..Plan::default() };
+        return stand_back(cluster, observed, problem);
     }
     let planned =
         check_the_way(cluster, observed).and_then(|()| match recall(cluster, observed)? {
@@ -68,7 +71,25 @@ pub fn plan(
                 Ok(Plan { steps, problems, ..Plan::default() })
             }
         });
-    planned.unwrap_or_else(|problem| Plan { problems: vec![problem], ..Plan::default() })
+    planned.unwrap_or_else(|problem| stand_back(cluster, observed, problem))
+}
+
+/// Leaves no budget open that no one would close. After that it is the user's to edit.
+fn stand_back(cluster: &KafkaCluster, observed: &Observed, problem: Problem) -> Plan {
+    let names = Names::of(cluster);
+    let was_open =
+        cluster.status.iter().any(|it| condition::is_true(&it.conditions, EVICTION_ALLOWED));
+    let live = observed.child(Kind::PodDisruptionBudget, &names.brokers());
+    let is_ours = live.is_some_and(|live| is_controlled_by(live, cluster));
+    let budget = Budget::Closed(format!("the cluster to leave the state {}", problem.reason));
+    let budget = (was_open && is_ours).then_some(budget);
+    let steps = budget.iter().map(|budget| Step::Apply(budget.child(cluster))).collect();
+    Plan { steps, budget, problems: vec![problem], ..Plan::default() }
+}
+
+fn is_controlled_by(object: &DynamicObject, cluster: &KafkaCluster) -> bool {
+    let mut controllers = object.owner_references().iter().filter(|it| it.controller == Some(true));
+    controllers.any(|owner| Some(&owner.uid) == cluster.metadata.uid.as_ref())
 }
 
 /// Takes over nothing that is someone else's, and builds on nothing that is about to go.
@@ -80,7 +101,7 @@ fn check_the_way(cluster: &KafkaCluster, observed: &Observed) -> Result<(), Prob
     };
     for ((kind, name), object) in &observed.children {
         let owner = object.owner_references().iter().find(|owner| owner.controller == Some(true));
-        let is_ours = owner.is_some_and(|owner| Some(&owner.uid) == cluster.metadata.uid.as_ref());
+        let is_ours = is_controlled_by(object, cluster);
         if !is_ours && !Names::of(cluster).has_our_label(&object.metadata) {
             let message = format!("{kind:?} {name} exists, and does not belong to this cluster");
             return Err(Problem::fault("NameConflict", message));

@@ -121,7 +121,7 @@ fn brokers(names: &Names, identity: Option<&Identity>, observed: &Observed) -> K
 
 /// No data should be trusted to a cluster until its file forbids forming another one.
 fn unavailability(names: &Names, observed: &Observed) -> Option<Problem> {
-    let live = match &observed.brokers {
+    let live = match observed.brokers.as_ref().filter(|_| observed.has_ready_pod()) {
         None => return Some(Problem::wait("NoBrokerReady", "No broker is ready.")),
         Some(Err(problem)) => return Some(problem.clone()),
         Some(Ok(live)) => &live.cluster_id,
@@ -191,5 +191,6 @@ fn new_claims(names: &Names, identity: &Identity, observed: &Observed) -> Option
         formed.cluster_id,
         names.delete_command("pvc,configmap"),
     );
-    (all_new && observed.brokers.is_none()).then(|| Problem::fault("DataMissing", message))
+    (all_new && !observed.has_ready_pod() && !matches!(observed.brokers, Some(Ok(_))))
+        .then(|| Problem::fault("DataMissing", message))
 }

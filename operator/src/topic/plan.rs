@@ -14,6 +14,7 @@ use super::{
 use crate::{
     moves::MIN_ISR,
     report::{Conditions, Notice, Problem, count, list},
+    spelling::means_the_same,
 };
 
 /// Falling back to the default of one of these can delete records.
@@ -169,17 +170,6 @@ fn config_changes(live: &Overrides, wanted: &Overrides) -> Vec<ConfigChange> {
         .filter(|name| !wanted.contains_key(*name) && !THROTTLE_SETTINGS.contains(&name.as_str()))
         .map(|name| ConfigChange::Delete { name: name.clone() });
     set.chain(delete).collect()
-}
-
-/// Brokers describe a value in their own spelling, which must not look like drift.
-fn means_the_same(left: &str, right: &str) -> bool {
-    let item = |text: &str| match (text.parse::<i64>(), text.parse::<f64>()) {
-        (Ok(integer), _) => integer.to_string(),
-        (_, Ok(float)) => float.to_string(),
-        _ => text.to_ascii_lowercase(),
-    };
-    let items = |text: &str| text.split(',').map(str::trim).map(item).collect::<Vec<_>>();
-    items(left) == items(right)
 }
 
 /// Completes `facts` into a status, with the event for a new reason.

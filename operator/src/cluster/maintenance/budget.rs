@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{
     child::{Child, Kind},
+    identity::Identity,
     names::Names,
     observed::Observed,
     pods,
@@ -15,8 +16,10 @@ const UNREACHABLE: i32 = 10 * MAX_REPLICAS;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Budget {
-    /// One eviction.
-    Open,
+    /// One eviction. Kubernetes expects no pods of a set that has none, so `maxUnavailable` would
+    /// not miss a zone's only broker, and the budget then takes a `floor`. That comes from the
+    /// brokers that exist: the spec's number would allow extra evictions while scaling.
+    Open { floor: Option<i32> },
     /// None, while it waits for this.
     Closed(String),
     /// None, even while pods have no StatefulSet. `maxUnavailable` would count those as spares.
@@ -24,11 +27,17 @@ pub enum Budget {
 }
 
 impl Budget {
+    pub(super) fn open(identity: &Identity) -> Self {
+        let brokers = identity.broker_count();
+        let has_a_lone_broker = brokers > 1 && identity.zones.iter().any(|zone| zone.brokers == 1);
+        Self::Open { floor: has_a_lone_broker.then_some(brokers - 1) }
+    }
+
     pub fn child(&self, cluster: &KafkaCluster) -> Child {
         let names = Names::of(cluster);
-        // A `minAvailable` worked out from the spec would allow extra evictions while scaling.
         let mut spec = match self {
-            Self::Open => json!({"maxUnavailable": 1}),
+            Self::Open { floor: None } => json!({"maxUnavailable": 1}),
+            Self::Open { floor: Some(brokers) } => json!({"minAvailable": brokers}),
             Self::Closed(_) => json!({"maxUnavailable": 0}),
             Self::Sealed => json!({"minAvailable": UNREACHABLE}),
         };

@@ -1,6 +1,8 @@
 //! What is done under a permit.
 
-use klamm_wire::messages::permits::{AlterPermitsRequest, AlterPermitsResponse, Sample, action};
+use klamm_wire::messages::permits::{
+    AlterPermitsRequest, AlterPermitsResponse, Sample, action, purpose,
+};
 
 use super::member::Member;
 use crate::{
@@ -29,7 +31,8 @@ impl Attempt {
 }
 
 /// Takes the steps of the first of `batches` that gets a permit. Only for a pass in which the
-/// controller has answered: a broker that it does not know then has no replica and needs none.
+/// controller has answered: a broker that it does not know then has no replica, and needs none unless
+/// its disk is to go with a vote on it.
 pub(super) fn permitted(
     purpose: i8,
     batches: &[&[&Member]],
@@ -37,6 +40,7 @@ pub(super) fn permitted(
 ) -> Vec<Step> {
     if let [batch @ [only]] = batches
         && only.standing.is_none()
+        && (purpose == purpose::RESTART || !only.is_voter)
     {
         return steps(batch);
     }

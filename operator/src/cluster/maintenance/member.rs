@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use klamm_crds::RESTART_ANNOTATION;
-use klamm_wire::{
-    NodeId,
-    messages::permits::{BrokerStanding, DescribePermitsResponse},
-};
+use klamm_wire::{NodeId, messages::permits::BrokerStanding};
 use kube::ResourceExt;
 
 use super::Wait;
@@ -17,6 +14,7 @@ use crate::{
         identity::{Broker, Identity},
         observed::Observed,
         pods,
+        scaling::Live,
     },
     context::OPERATOR,
 };
@@ -29,6 +27,7 @@ pub struct Member<'a> {
     pub claim: Option<&'a PersistentVolumeClaim>,
     /// `None` if it is not registered, or the controller has not answered.
     pub standing: Option<&'a BrokerStanding>,
+    pub is_voter: bool,
     /// Its pod is known to be on an earlier template.
     pub is_outdated: bool,
     /// Its pod has no set, or is about to have none.
@@ -40,10 +39,10 @@ pub fn all<'a>(
     identity: &Identity,
     sets: &'a [Child],
     observed: &'a Observed,
-    permits: Option<&'a DescribePermitsResponse>,
+    live: Option<&'a Live>,
 ) -> (Vec<Member<'a>>, bool) {
     let claims: BTreeMap<_, _> = observed.claims.iter().map(|it| (it.name_any(), it)).collect();
-    let standings = permits.iter().flat_map(|permits| &permits.brokers);
+    let standings = live.iter().flat_map(|live| &live.permits.brokers);
     let standings: BTreeMap<_, _> = standings.map(|it| (it.id, it)).collect();
     let (mut members, mut knows_revisions) = (Vec::new(), true);
     for broker in identity.brokers() {
@@ -64,6 +63,7 @@ pub fn all<'a>(
             pod,
             claim: claims.get(&broker.claim()).copied(),
             standing: standings.get(&broker.id).copied(),
+            is_voter: live.is_some_and(|live| live.voters.contains(&broker.id)),
             is_outdated: is_outdated == Some(true),
             is_orphan: staying
                 .is_some_and(|pod| set.is_none() || pod.owner_references().is_empty()),

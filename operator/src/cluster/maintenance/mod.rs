@@ -80,17 +80,24 @@ pub fn plan(
     observed: &Observed,
     now: Timestamp,
 ) -> Maintenance {
-    let permits = observed.live(identity).and_then(|it| it.as_ref().ok()).map(|it| &it.permits);
-    let (members, knows_revisions) = member::all(identity, sets, observed, permits);
+    let live = observed.live(identity).and_then(|live| live.as_ref().ok());
+    let (members, knows_revisions) = member::all(identity, sets, observed, live);
+    let permits = live.map(|live| &live.permits);
     let facts = Facts { cluster, identity, observed, permits, members, now };
     let is_current = knows_revisions && facts.members.iter().all(|it| !it.is_outdated);
     let problems = replace::misspelt(&facts).into_iter().chain(replace::refilling(&facts));
     let (problems, mut pending) = (problems.collect(), Vec::new());
 
-    let turn = replace::turn(&facts).or_else(|| match knows_revisions {
-        true => roll::turn(&facts),
-        false => facts.last_roll().cloned().map(|status| Turn { steps: Vec::new(), status }),
-    });
+    // A replacement waits for the other brokers, one of which only a restart may heal.
+    let is_to_be_healed =
+        |it: &Member| it.must_restart() && it.is_up() && it.impairment().is_some();
+    let gives_way =
+        |turn: &Turn| turn.steps.is_empty() && facts.members.iter().any(is_to_be_healed);
+    let turn =
+        replace::turn(&facts).filter(|turn| !gives_way(turn)).or_else(|| match knows_revisions {
+            true => roll::turn(&facts),
+            false => facts.last_roll().cloned().map(|status| Turn { steps: Vec::new(), status }),
+        });
     let (mut steps, roll) = turn.map_or((Vec::new(), None), |it| (it.steps, Some(it.status)));
     // Before it has formed, a cluster is only starting.
     let roll = roll.filter(|_| identity.formed.is_some());
@@ -101,7 +108,7 @@ pub fn plan(
     } else if roll.is_some() {
         Budget::Closed("the roll to end".into())
     } else {
-        facts.bar_to_evictions().map_or(Budget::Open, |wait| Budget::Closed(wait.what))
+        facts.bar_to_evictions().map_or(Budget::open(identity), |wait| Budget::Closed(wait.what))
     };
     if budget == Budget::Sealed {
         steps.clear();

@@ -66,7 +66,9 @@ pub(super) fn refilling(facts: &Facts) -> Option<Problem> {
 pub(super) fn turn(facts: &Facts) -> Option<Turn> {
     let due = facts.members.iter().filter(|it| is_annotated(it) || is_losing_its_claim(it));
     let due: Vec<_> = due.collect();
-    let member = *due.iter().min_by_key(|it| (!it.has_our_permit(), it.is_up()))?;
+    let member = *due
+        .iter()
+        .min_by_key(|it| (!it.has_our_permit(), it.is_up(), it.impairment().is_none()))?;
     let (steps, wait) = match go_ahead(facts, member) {
         Ok(steps) => (steps, "the old disk to go".into()),
         Err(wait) => (Vec::new(), wait),

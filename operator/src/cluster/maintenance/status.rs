@@ -38,7 +38,7 @@ pub fn roll(planned: &RollStatus, denied: Option<&AlterPermitsResponse>) -> (Rol
 
 pub fn eviction_allowed(conditions: &Conditions, budget: &Budget) -> Condition {
     let wait = match budget {
-        Budget::Open => {
+        Budget::Open { .. } => {
             return conditions.set(EVICTION_ALLOWED, true, "AtRest", "One broker may be evicted.");
         }
         Budget::Closed(wait) => wait,

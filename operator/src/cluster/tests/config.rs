@@ -89,6 +89,8 @@ fn a_dynamic_setting_is_not_ready_before_it_is_in_force_and_is_set_back_after_dr
     world.controller.settings.insert("live.key".into(), "9".into());
     world.settle();
     assert_eq!(world.controller.setting("live.key"), 1);
+    world.controller.settings.insert("live.key".into(), "1.0".into());
+    assert_eq!(world.settle(), []);
     assert_eq!(world.controller.setting(klamm_crds::REFILL_THROTTLE), 50 << 20);
 }
 

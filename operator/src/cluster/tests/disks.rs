@@ -5,7 +5,7 @@ use klamm_wire::NodeId;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::world::{World, crashing, deleted, parse, recovering};
+use super::world::{World, crashing, deleted, parse, recovering, running_since_now};
 use crate::cluster::{child::Kind, step::Step};
 
 fn sized(size: &str) -> Value {
@@ -137,6 +137,32 @@ fn a_lost_disk_is_replaced_even_while_another_broker_is_down() {
     world.set_pod("main-b-1001", crashing("error"));
     mark(&mut world, "main-b-1001", "true");
     assert_eq!(deleted(&world.settle()), ["main-b-1001"]);
+}
+
+#[test]
+fn a_disk_is_replaced_while_the_other_brokers_cannot_be_ready_without_it() {
+    let mut world = World::with_data(json!({"replicas": 3}));
+    world.controller.gate.behind = [0, 1000].map(NodeId).into();
+    world.set_all_pods(&running_since_now(&world));
+    world.set_pod("main-c-2000", crashing("error"));
+    mark(&mut world, "main-c-2000", "discard-data");
+    world.second += 20;
+    assert_eq!(deleted(&world.settle()), ["main-c-2000"]);
+    assert_eq!(world.condition("Available").reason, "NoBrokerReady");
+}
+
+#[test]
+fn a_replacement_that_waits_for_a_broker_lets_that_broker_be_healed() {
+    for heals_by_roll in [false, true] {
+        let mut world = World::with_data(json!({"replicas": 3}));
+        world.controller.gate.behind.insert(NodeId(2000));
+        mark(&mut world, "main-a-0", "true");
+        match heals_by_roll {
+            true => world.cluster.spec.image = Some("fixed".into()),
+            false => mark(&mut world, "main-c-2000", "true"),
+        }
+        assert_eq!(deleted(&world.settle()), ["main-c-2000"]);
+    }
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Node drains, by themselves and beside a roll.
 
+use klamm_crds::PAUSED_ANNOTATION;
 use klamm_wire::NodeId;
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::world::{World, deleted};
+use crate::cluster::child::Kind;
 
 #[test]
 fn the_budget_allows_nothing_unless_the_cluster_is_at_rest() {
@@ -46,4 +49,40 @@ fn an_eviction_at_any_moment_of_a_rolls_start_takes_no_second_broker_down() {
         world.assert_at_rest(3);
     }
     assert!((1..6).contains(&granted), "{granted}");
+}
+
+#[test]
+fn an_open_budget_allows_one_eviction_at_any_size_even_with_no_operator_to_close_it() {
+    for replicas in [1, 2, 3, 4, 6] {
+        let mut world = World::with_data(json!({"replicas": replicas}));
+        let pods = world.pod_names();
+        world.observed.pods.remove(pods.last().unwrap());
+        world.run_budget_controller();
+        assert!(pods.iter().all(|pod| !world.evict(pod)), "{replicas}");
+    }
+}
+
+#[test]
+fn the_budget_is_not_worked_out_from_a_spec_that_is_not_in_force() {
+    let mut world = World::with_data(json!({"replicas": 3}));
+    world.edit(json!({"replicas": 1}));
+    assert!(world.evict("main-a-0") && !world.evict("main-b-1000"));
+}
+
+#[test]
+fn a_budget_that_the_operator_can_no_longer_watch_over_is_closed_once() {
+    for is_paused in [false, true] {
+        let mut world = World::with_data(json!({"replicas": 3}));
+        if is_paused {
+            world.cluster.annotations_mut().insert(PAUSED_ANNOTATION.into(), "true".into());
+        } else {
+            let file = world.observed.children.get_mut(&(Kind::ConfigMap, "main-config".into()));
+            file.unwrap().data["data"]["accepted.json"] = "damaged".into();
+        }
+        assert_eq!(world.settle().len(), 1);
+        assert!(!world.evict("main-a-0") && world.condition("EvictionAllowed").status == "False");
+
+        world.observed.children.remove(&(Kind::PodDisruptionBudget, "main-brokers".into()));
+        assert_eq!(world.settle(), []);
+    }
 }

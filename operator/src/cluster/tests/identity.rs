@@ -185,6 +185,7 @@ fn a_deleted_record_is_restored_and_never_decided_again() {
 fn a_newer_or_damaged_record_is_left_untouched() {
     let mut world = World::running(json!({"replicas": 3}));
     let good = stored::encode(&world.identity()).unwrap();
+    world.cluster.status = None;
     for (from, to, words) in [
         ("\"version\": 1", "\"version\": 2", "upgrade the operator"),
         ("\"zones\"", "\"zoens\"", "missing field `zones`"),

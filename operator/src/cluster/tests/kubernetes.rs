@@ -155,9 +155,9 @@ impl World {
         self.observed.children.get_mut(&(Kind::PodDisruptionBudget, "main-brokers".into()))
     }
 
-    /// As in Kubernetes, a pod without a set is healthy and yet not expected. An eviction that was
+    /// As in Kubernetes, only the sets of existing pods say how many are expected. An eviction that was
     /// granted takes effect only after the budget's status has been written once more.
-    fn run_budget_controller(&mut self) -> bool {
+    pub fn run_budget_controller(&mut self) -> bool {
         let Some(budget) = self.budget().cloned() else { return false };
         let (spec, last) = (&budget.data["spec"], &budget.data["status"]);
         let mut evicted = last["disruptedPods"].as_object().cloned().unwrap_or_default();
@@ -169,7 +169,9 @@ impl World {
             !is_due
         });
         let size = |set: &DynamicObject| set.data["spec"]["replicas"].as_i64().unwrap();
-        let expected: i64 = self.observed.stateful_sets().map(size).sum();
+        let has_a_pod =
+            |set: &&DynamicObject| self.observed.pods.keys().any(|it| set_of(it) == set.name_any());
+        let expected: i64 = self.observed.stateful_sets().filter(has_a_pod).map(size).sum();
         let most_down = spec["maxUnavailable"].as_i64();
         let needed =
             most_down.map_or_else(|| spec["minAvailable"].as_i64().unwrap(), |it| expected - it);

@@ -104,14 +104,6 @@ fn the_services_and_the_budget_select_only_brokers() {
 }
 
 #[test]
-fn the_budget_allows_one_eviction_at_any_size() {
-    let mut world = World::running(json!({"replicas": 3}));
-    world.edit(json!({"replicas": 9}));
-    world.start_all();
-    assert_eq!(world.child(Kind::PodDisruptionBudget, "main-brokers")["spec"]["maxUnavailable"], 1);
-}
-
-#[test]
 fn only_an_object_that_was_edited_or_deleted_is_written_again() {
     let mut world = World::running(json!({"replicas": 3}));
     let events = world.events.len();
@@ -120,7 +112,7 @@ fn only_an_object_that_was_edited_or_deleted_is_written_again() {
 
     world.observed.children.remove(&(Kind::Service, "main-bootstrap".into()));
     let budget = (Kind::PodDisruptionBudget, "main-brokers".into());
-    world.observed.children.get_mut(&budget).unwrap().data["spec"]["maxUnavailable"] = json!(3);
+    world.observed.children.get_mut(&budget).unwrap().data["spec"]["minAvailable"] = json!(0);
     let steps = world.settle();
     assert!(matches!(&steps[..], [Step::Apply(first), Step::Apply(second)]
         if first.name == "main-bootstrap" && second.kind == Kind::PodDisruptionBudget));

@@ -5,17 +5,15 @@ use klamm_wire::NodeId;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::world::{World, container, deleted, parse, ready, recovering, replaced};
+use super::world::{
+    World, container, deleted, parse, ready, recovering, replaced, running_since_now,
+};
 use crate::cluster::step::Step;
 
 const NONE: [&str; 0] = [];
 
 fn on(image: &str, replicas: i32) -> Value {
     json!({"replicas": replicas, "image": image})
-}
-
-fn running_since_now(world: &World) -> Value {
-    container(json!({"running": {"startedAt": world.now().to_string()}}), json!({}))
 }
 
 #[test]

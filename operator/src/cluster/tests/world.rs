@@ -215,7 +215,7 @@ impl World {
             cluster_id: self.live_cluster_id.into(),
             brokers: brokers.collect(),
         };
-        let answers = self.observed.pods.values().any(pods::is_ready);
+        let answers = self.observed.may_get_an_answer(self.now()) && !self.controller.up.is_empty();
 
         let judge = |name: String| SettingVerdict {
             verdict: match name.split('.').next() {
@@ -357,10 +357,8 @@ impl World {
         assert_eq!(progress, Progress::default());
         let status = self.cluster.status.as_ref().unwrap();
         assert_eq!((&status.rebalance, &status.roll), (&None, &None));
-        assert_eq!(
-            self.child(Kind::PodDisruptionBudget, "main-brokers")["spec"]["maxUnavailable"],
-            1
-        );
+        let budget = self.child(Kind::PodDisruptionBudget, "main-brokers");
+        assert_eq!(budget["status"]["disruptionsAllowed"], 1);
         assert!(controller.gate.permits.is_empty(), "{controller:?}");
     }
 
@@ -380,6 +378,10 @@ pub fn container(state: Value, last_state: Value) -> Value {
 /// The broker runs, but is not ready.
 pub fn recovering() -> Value {
     container(json!({"running": {}}), json!({}))
+}
+
+pub fn running_since_now(world: &World) -> Value {
+    container(json!({"running": {"startedAt": world.now().to_string()}}), json!({}))
 }
 
 pub fn ready() -> Value {
