@@ -18,6 +18,7 @@ const REGRESSIONS: &[(u64, &str)] = &[
     (1164, "a follower that had recovered a damaged leader epoch never caught up"),
     (2859, "the simulated producer went back to a deposed leader"),
     (3884, "a broker whose joining never committed did not ask again"),
+    (5087, "the simulated admin left a throttle of 0 behind when its last request failed"),
 ];
 const FIXED_SEEDS: Range<u64> = 0..300;
 const REPEATED_SEEDS: Range<u64> = 0..25;

@@ -51,8 +51,9 @@ pub async fn settle(client: &mut Client) {
         ..AlterRebalanceRequest::default()
     };
     loop {
+        let mut are_rates_set = true;
         for side in SIDES {
-            set_rate(client, side, FINAL_RATE).await;
+            are_rates_set &= set_rate(client, side, FINAL_RATE).await.is_some();
         }
         if let Some(state) = ask(client, &DescribeRebalanceRequest {}).await
             && state.error_code.is_ok()
@@ -60,7 +61,7 @@ pub async fn settle(client: &mut Client) {
             let is_slow = state.is_running && (1..FINAL_RATE).contains(&state.throttle);
             if is_slow || state.brokers.iter().any(|it| it.is_draining) {
                 ask(client, &revert).await;
-            } else if !state.is_running && state.moving_partitions == 0 {
+            } else if are_rates_set && !state.is_running && state.moving_partitions == 0 {
                 return;
             }
         }
@@ -68,9 +69,9 @@ pub async fn settle(client: &mut Client) {
     }
 }
 
-async fn set_rate(client: &mut Client, side: &str, rate: i64) {
+async fn set_rate(client: &mut Client, side: &str, rate: i64) -> Option<()> {
     let name = format!("{side}.replication.throttled.rate");
-    set(client, (BROKER_RESOURCE, ""), &name, &rate.to_string()).await;
+    set(client, (BROKER_RESOURCE, ""), &name, &rate.to_string()).await
 }
 
 impl Mover {
