@@ -1,16 +1,15 @@
 //! The steps of docs/recovery.md bring a cluster back from one lost disk, and from two of three.
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::Pod;
-use klamm_crds::KafkaCluster;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use klamm_crds::{KafkaCluster, PAUSED_ANNOTATION, REPLACE_ANNOTATION};
 use kube::ResourceExt;
 use serde_json::json;
 
 use crate::harness::{
-    KafkaClient, Namespace, chart, chart_scenario,
-    command::kubectl,
-    eventually,
+    KafkaClient, Namespace, Restarts, eventually,
     manifest::{self, CLUSTER},
+    scenario,
 };
 
 const MANUAL: &str = include_str!("../../../../../docs/recovery.md");
@@ -21,14 +20,9 @@ fn claim(pod: &Pod) -> String {
     format!("data-{}", pod.name_any())
 }
 
-async fn scale_operator(replicas: &str) -> Result<()> {
-    let scale = ["scale", "deployment", chart::OPERATOR, "--replicas", replicas];
-    kubectl(&scale).args(&["--namespace", chart::NAMESPACE]).run().await.map(drop)
-}
-
 async fn stop_everything(namespace: &Namespace) -> Result<()> {
-    scale_operator("0").await?;
-    chart::until_no_operator_runs().await?;
+    namespace.annotate::<KafkaCluster>(CLUSTER, PAUSED_ANNOTATION, Some("true")).await?;
+    namespace.not_ready::<KafkaCluster>(CLUSTER, "Paused").await?;
     namespace.kubectl(&["scale", "statefulset", BROKERS, "--replicas", "0"]).run().await?;
     namespace.until_brokers_are_gone().await
 }
@@ -57,8 +51,7 @@ async fn recover(namespace: &Namespace, broker: &Pod, flags: &str) -> Result<Str
 
 #[tokio::test]
 async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
-    chart_scenario("disks-lost", async |namespace| {
-        chart::install(&[]).await?;
+    scenario("disks-lost", async |namespace| {
         namespace.apply(manifest::cluster(json!({"replicas": 3}))).await?;
         namespace.ready::<KafkaCluster>(CLUSTER).await?;
         let client = KafkaClient::start(namespace, CLUSTER).await?;
@@ -68,8 +61,11 @@ async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
         let (id, pods) = (client.describe().await?.id, namespace.of_the_cluster::<Pod>().await?);
         let [first, second, third] = &pods[..] else { anyhow::bail!("{} brokers", pods.len()) };
 
-        namespace.kubectl(&["delete", "pvc", &claim(third), "--wait=false"]).run().await?;
-        namespace.kubectl(&["delete", "pod", &third.name_any()]).run().await?;
+        let restarts = Restarts::watch(namespace).await?;
+        namespace
+            .annotate::<PersistentVolumeClaim>(&claim(third), REPLACE_ANNOTATION, Some("true"))
+            .await?;
+        restarts.until_rest(1).await?;
         namespace.until_replaced(&pods[2..]).await?;
         client.in_sync(TOPIC).await?;
 
@@ -78,7 +74,7 @@ async fn one_disk_and_then_the_two_others_are_lost() -> Result<()> {
         assert!(recover(namespace, third, "").await?.contains(&id));
         assert!(recover(namespace, third, ", --execute").await?.contains("the only voter"));
         namespace.kubectl(&["delete", "pvc", &claim(first), &claim(second)]).run().await?;
-        scale_operator("1").await?;
+        namespace.annotate::<KafkaCluster>(CLUSTER, PAUSED_ANNOTATION, None).await?;
         namespace.until_replaced(&pods).await?;
         client.in_sync(TOPIC).await?;
 

@@ -62,10 +62,10 @@ async fn a_slow_refill_holds_a_restart_up(
     budget::until_closed(namespace).await?;
 
     namespace.annotate::<Pod>(waiting, RESTART_ANNOTATION, Some("now")).await?;
-    let roll = status::roll(namespace, "partitions hold the restart up", |roll| {
-        roll["blockingPartitions"].to_string().contains(WatchedLoad::TOPIC)
-    });
-    assert_eq!(roll.await?["pods"], json!([waiting]));
+    assert_eq!(
+        status::roll_blocked_by(namespace, WatchedLoad::TOPIC).await?.pods,
+        [waiting.as_str()]
+    );
     load.goes_on_for(10).await?;
     namespace.not_ready::<KafkaCluster>(CLUSTER, "Refilling").await?;
     assert!(!restarts.so_far().contains(waiting));
@@ -100,6 +100,7 @@ async fn an_only_copy_is_given_up_only_when_asked(
 
     replace(namespace, &holder, "discard-data").await?;
     restarts.until_rest(1).await?.assert_one_at_a_time();
+    status::event(namespace, "Warning", "DataDiscarded", ONCE).await?;
     client.in_sync(ONCE).await?;
     // It starts again at offset 0.
     client.produce(ONCE, 0..10).await?;

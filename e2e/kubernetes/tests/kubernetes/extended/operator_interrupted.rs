@@ -63,5 +63,6 @@ async fn interrupt_a_roll(
     roll.assert_one_at_a_time();
     roll.assert_each_once(&namespace.brokers().await?);
     roll.assert_controller_among_the_last(1);
+    assert_eq!(status::now(namespace).await?.restarted_for.as_deref(), Some(name));
     Ok(())
 }

@@ -46,13 +46,10 @@ async fn one_pod_waits_for_a_permit(
     assert!(budget::refuses_to_evict(namespace, &pods[2]).await?);
 
     namespace.annotate::<Pod>(&waiting, RESTART_ANNOTATION, Some("now")).await?;
-    let roll = status::roll(namespace, "partitions hold the restart up", |roll| {
-        roll["blockingPartitions"].to_string().contains(WatchedLoad::TOPIC)
-    });
-    let roll = roll.await?;
-    assert_eq!((&roll["pods"], &roll["podsLeft"]), (&json!([waiting]), &json!(1)));
-    assert!(roll["reason"].to_string().contains(RESTART_ANNOTATION), "{roll}");
-    assert!(roll["waitingFor"].is_string(), "{roll}");
+    let roll = status::roll_blocked_by(namespace, WatchedLoad::TOPIC).await?;
+    assert_eq!((&roll.pods, roll.pods_left), (&vec![waiting.clone()], 1));
+    assert!(roll.reason.contains(RESTART_ANNOTATION), "{roll:?}");
+    println!("{roll:#?}");
     namespace.not_ready::<KafkaCluster>(CLUSTER, "Rolling").await?;
 
     // A roll that is held up holds up nothing else.

@@ -23,9 +23,10 @@ async fn a_whole_zone_restarts_at_once() -> Result<()> {
         }
 
         namespace.annotate::<KafkaCluster>(CLUSTER, RESTART_ANNOTATION, Some("1")).await?;
-        let is_a_zone = |pods: &_| zones.values().any(|zone| json!(zone) == *pods);
-        status::roll(namespace, "the status names a zone's pods", |roll| is_a_zone(&roll["pods"]))
-            .await?;
+        status::roll(namespace, "the status names a zone's pods", |roll| {
+            zones.values().any(|zone| zone.iter().eq(&roll.pods))
+        })
+        .await?;
         let roll = restarts.until_rest(6).await?;
         roll.assert_each_once(&namespace.brokers().await?);
         roll.assert_controller_among_the_last(2);

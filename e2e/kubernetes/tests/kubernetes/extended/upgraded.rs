@@ -2,17 +2,13 @@
 
 use anyhow::Result;
 use klamm_crds::KafkaCluster;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::{
-    Namespace, Restarts, WatchedLoad,
+    Restarts, WatchedLoad,
     manifest::{CLUSTER, broker_image},
     node_fault_scenario, placement, status,
 };
-
-async fn level(namespace: &Namespace) -> Result<Value> {
-    Ok(json!(status::after_a_pass(namespace).await?)["featureLevel"].take())
-}
 
 #[tokio::test]
 async fn the_level_is_finalized_last_and_a_rollback_works_until_then() -> Result<()> {
@@ -29,14 +25,14 @@ async fn the_level_is_finalized_last_and_a_rollback_works_until_then() -> Result
         restarts.until_stops(2).await?;
         edit(json!({"image": old})).await?;
         restarts.until_rest(3).await?.assert_one_at_a_time();
-        assert_eq!(level(namespace).await?, 1);
+        assert_eq!(status::after_a_pass(namespace).await?.feature_level, Some(1));
 
         for image in [&next, &old, &next] {
             edit(json!({"image": image, "featureLevel": 1})).await?;
             let roll = restarts.until_rest(3).await?;
             roll.assert_one_at_a_time();
             roll.assert_each_once(&brokers);
-            assert_eq!(level(namespace).await?, 1);
+            assert_eq!(status::after_a_pass(namespace).await?.feature_level, Some(1));
         }
 
         let before = placement::processes(namespace).await?;

@@ -21,7 +21,6 @@ use kube::{
     },
 };
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
@@ -149,8 +148,8 @@ impl<'a> Restarts<'a> {
         self.namespace.ready::<KafkaCluster>(CLUSTER).await?;
         budget::until_open(self.namespace).await?;
         eventually("no roll is left in the status", async || {
-            let status = json!(status::now(self.namespace).await?);
-            ensure!(status["roll"].is_null(), "{status}");
+            let status = status::now(self.namespace).await?;
+            ensure!(status.roll.is_none(), "{status:?}");
             Ok(())
         })
         .await?;

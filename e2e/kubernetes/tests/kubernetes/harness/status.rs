@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::events::v1::Event;
-use klamm_crds::{KafkaCluster, KafkaClusterStatus, condition};
+use klamm_crds::{KafkaCluster, KafkaClusterStatus, RollStatus, condition};
 use kube::api::{ListParams, Patch, PatchParams};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Namespace, eventually, manifest::CLUSTER};
 
@@ -29,20 +29,27 @@ pub async fn after_a_pass(namespace: &Namespace) -> Result<KafkaClusterStatus> {
 pub async fn roll(
     namespace: &Namespace,
     what: &str,
-    check: impl Fn(&Value) -> bool,
-) -> Result<Value> {
+    check: impl Fn(&RollStatus) -> bool,
+) -> Result<RollStatus> {
     eventually(what, async || {
-        let roll = json!(now(namespace).await?)["roll"].take();
-        ensure!(!roll.is_null() && check(&roll), "status.roll is {roll}");
+        let roll = now(namespace).await?.roll.context("there is no roll")?;
+        ensure!(check(&roll), "{roll:?}");
         Ok(roll)
     })
     .await
 }
 
-pub async fn until_feature_level(namespace: &Namespace, level: i16) -> Result<()> {
+/// Waits until partitions of this topic hold a roll up.
+pub async fn roll_blocked_by(namespace: &Namespace, topic: &str) -> Result<RollStatus> {
+    let is_blocked =
+        |roll: &RollStatus| roll.blocking_partitions.iter().any(|it| it.starts_with(topic));
+    roll(namespace, &format!("partitions of {topic} hold the roll up"), is_blocked).await
+}
+
+pub async fn until_feature_level(namespace: &Namespace, level: i32) -> Result<()> {
     eventually(&format!("the feature level is {level}"), async || {
-        let found = json!(now(namespace).await?)["featureLevel"].take();
-        ensure!(found == level, "it is {found}");
+        let found = now(namespace).await?.feature_level;
+        ensure!(found == Some(level), "it is {found:?}");
         Ok(())
     })
     .await
