@@ -62,10 +62,7 @@ async fn a_slow_refill_holds_a_restart_up(
     budget::until_closed(namespace).await?;
 
     namespace.annotate::<Pod>(waiting, RESTART_ANNOTATION, Some("now")).await?;
-    assert_eq!(
-        status::roll_blocked_by(namespace, WatchedLoad::TOPIC).await?.pods,
-        [waiting.as_str()]
-    );
+    status::held_up(namespace, waiting, WatchedLoad::TOPIC).await?;
     load.goes_on_for(10).await?;
     namespace.not_ready::<KafkaCluster>(CLUSTER, "Refilling").await?;
     assert!(!restarts.so_far().contains(waiting));

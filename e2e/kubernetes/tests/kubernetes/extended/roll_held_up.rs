@@ -46,10 +46,9 @@ async fn one_pod_waits_for_a_permit(
     assert!(budget::refuses_to_evict(namespace, &pods[2]).await?);
 
     namespace.annotate::<Pod>(&waiting, RESTART_ANNOTATION, Some("now")).await?;
-    let roll = status::roll_blocked_by(namespace, WatchedLoad::TOPIC).await?;
-    assert_eq!((&roll.pods, roll.pods_left), (&vec![waiting.clone()], 1));
+    let roll = status::held_up(namespace, &waiting, WatchedLoad::TOPIC).await?;
+    assert_eq!(roll.pods_left, 1);
     assert!(roll.reason.contains(RESTART_ANNOTATION), "{roll:?}");
-    println!("{roll:#?}");
     namespace.not_ready::<KafkaCluster>(CLUSTER, "Rolling").await?;
 
     // A roll that is held up holds up nothing else.

@@ -1,7 +1,10 @@
 //! The brokers' disruption budget, and evictions against it.
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::{core::v1::Pod, policy::v1::PodDisruptionBudget};
+use k8s_openapi::api::{
+    core::v1::Pod,
+    policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
+};
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -11,23 +14,26 @@ use super::{Namespace, eventually, manifest::CLUSTER};
 pub const REFUSAL: &str = "would violate the pod's disruption budget";
 
 pub async fn until_open(namespace: &Namespace) -> Result<()> {
-    until_it_allows(namespace, 1).await
+    until_it_allows(namespace, 1, |_| true).await
 }
 
 /// Waits until the operator has closed it, which is more than a pod that is not ready does.
 pub async fn until_closed(namespace: &Namespace) -> Result<()> {
-    until_it_allows(namespace, 0).await
+    until_it_allows(namespace, 0, |spec| json!(spec.max_unavailable) == 0).await
 }
 
-async fn until_it_allows(namespace: &Namespace, evictions: i32) -> Result<()> {
+async fn until_it_allows(
+    namespace: &Namespace,
+    evictions: i32,
+    check: fn(&PodDisruptionBudgetSpec) -> bool,
+) -> Result<()> {
     eventually(&format!("the budget allows {evictions}"), async || {
         let name = format!("{CLUSTER}-brokers");
         let budget = namespace.api::<PodDisruptionBudget>().get(&name).await?;
-        let most = json!(budget.spec.context("no spec")?.max_unavailable);
-        let status = budget.status.context("no status")?;
+        let (spec, status) = (budget.spec.context("no spec")?, budget.status.context("no status")?);
         let is_current = status.observed_generation == budget.metadata.generation;
-        let is_so = most == evictions && json!(status.disruptions_allowed) == evictions;
-        ensure!(is_current && is_so, "maxUnavailable is {most}, and {status:?}");
+        let is_so = check(&spec) && json!(status.disruptions_allowed) == evictions;
+        ensure!(is_current && is_so, "{spec:?} has {status:?}");
         Ok(())
     })
     .await

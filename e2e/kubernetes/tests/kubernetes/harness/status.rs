@@ -39,11 +39,12 @@ pub async fn roll(
     .await
 }
 
-/// Waits until partitions of this topic hold a roll up.
-pub async fn roll_blocked_by(namespace: &Namespace, topic: &str) -> Result<RollStatus> {
-    let is_blocked =
-        |roll: &RollStatus| roll.blocking_partitions.iter().any(|it| it.starts_with(topic));
-    roll(namespace, &format!("partitions of {topic} hold the roll up"), is_blocked).await
+/// Waits until this pod is next, and partitions of this topic hold it up.
+pub async fn held_up(namespace: &Namespace, pod: &str, topic: &str) -> Result<RollStatus> {
+    roll(namespace, &format!("partitions of {topic} hold {pod} up"), |roll| {
+        roll.pods == [pod] && roll.blocking_partitions.iter().any(|it| it.starts_with(topic))
+    })
+    .await
 }
 
 pub async fn until_feature_level(namespace: &Namespace, level: i32) -> Result<()> {
