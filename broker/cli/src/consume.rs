@@ -40,6 +40,9 @@ pub struct Args {
     /// Share the partitions with this group, and resume from its offsets
     #[arg(long, short, value_name = "ID", env = "KAFKA_GROUP_ID")]
     group: Option<String>,
+    /// The group's protocol; only classic is spoken
+    #[arg(long, value_name = "NAME", env = "KAFKA_GROUP_PROTOCOL")]
+    group_protocol: Option<String>,
     /// Read only this partition, with no group
     #[arg(long, value_name = "INDEX", value_parser = value_parser!(i32).range(0..))]
     partition: Option<i32>,
@@ -94,6 +97,13 @@ async fn open(args: &Args) -> Result<Consumer> {
     let names = args.topic.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
     let names: Vec<_> = BTreeSet::from_iter(names).into_iter().map(str::to_owned).collect();
     ensure!(!names.is_empty(), "name a topic with --topic or KAFKA_TOPICS");
+    if let Some(protocol) = given(&args.group_protocol) {
+        ensure!(
+            protocol.eq_ignore_ascii_case("classic"),
+            "klamm consume speaks only the classic group protocol, not {protocol:?}: \
+             check --group-protocol or KAFKA_GROUP_PROTOCOL"
+        );
+    }
 
     let client = args.client.config("klamm-consume")?;
     let reset = if args.from_beginning { OffsetReset::Earliest } else { OffsetReset::Latest };

@@ -21,9 +21,11 @@ mod routes;
 pub use address::{Address, AddressError};
 pub use admin::{
     Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, ConfigResource,
-    ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupListing, GroupMember, GroupState,
-    GroupType, Lag, LagVerdict, ListedOffset, NewTopic, OffsetQuery, PartitionLag,
-    QuorumDescription, QuorumMember, Reassignment, SettingScope, SettingVerdict, TopicLag, Verdict,
+    ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupListing, GroupMember, GroupRoster,
+    GroupState, GroupType, Lag, LagVerdict, ListedOffset, LogSpan, MAX_RESET_ID_BYTES, NewTopic,
+    OffsetChange, OffsetQuery, PartitionLag, QuorumDescription, QuorumMember, Reassignment,
+    ResetOutcome, ResetRecord, ResetTarget, RosterMember, SettingScope, SettingVerdict,
+    StaticMember, TopicLag, Verdict,
 };
 pub use config::ClientConfig;
 pub use connection::{Connection, ConnectionError, DEFAULT_MAX_RESPONSE_BYTES, Stream};

@@ -4,6 +4,7 @@ use klamm_wire::ErrorCode;
 use klamm_wire::messages::consumer_group_describe;
 use klamm_wire::messages::delete_groups::DeletableGroupResult;
 use klamm_wire::messages::describe_groups::DescribedGroup;
+use klamm_wire::messages::describe_members::{DescribeMembersRequest, DescribeMembersResponse};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
 
 use crate::group::Group;
@@ -107,6 +108,36 @@ impl Operation for DescribeConsumerGroup {
         };
         let refusal = self.refusal(ErrorCode::GROUP_ID_NOT_FOUND, version);
         Ok(Self::Reply { error_message: Some(why_not.to_owned()), ..refusal })
+    }
+}
+
+impl GroupRequest for DescribeMembersRequest {
+    type Reply = DescribeMembersResponse;
+
+    fn group_id(&self) -> &str {
+        &self.group_id
+    }
+
+    fn refusal(&self, error_code: ErrorCode, _version: i16) -> DescribeMembersResponse {
+        DescribeMembersResponse { error_code, ..Default::default() }
+    }
+}
+
+impl Operation for DescribeMembersRequest {
+    fn apply(
+        &self,
+        shard: &mut Shard,
+        context: &Context,
+        _version: i16,
+    ) -> Result<DescribeMembersResponse, ErrorCode> {
+        let group = shard.groups.get(self.group_id()).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)?;
+        Ok(DescribeMembersResponse {
+            error_code: ErrorCode::NONE,
+            group_type: group.type_name().to_owned(),
+            group_state: group.state_name().to_owned(),
+            generation: group.generation(),
+            members: group.described_members(&shard.shared.attendance, context),
+        })
     }
 }
 

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_wire::messages::consumer_protocol::PROTOCOL_TYPE;
+use klamm_wire::messages::describe_members::DescribedMember;
 use klamm_wire::{ErrorCode, PartitionId};
 
+use crate::attendance::Attendance;
 use crate::classic::ClassicGroup;
 use crate::consumer::ConsumerGroup;
 use crate::offsets::TopicsInUse;
@@ -71,6 +73,18 @@ impl Group {
 
     pub fn member_count(&self) -> usize {
         either!(self, group => group.member_count())
+    }
+
+    pub fn generation(&self) -> i32 {
+        either!(self, group => group.generation())
+    }
+
+    pub fn described_members(
+        &self,
+        attendance: &Attendance,
+        context: &Context,
+    ) -> Vec<DescribedMember> {
+        either!(self, group => group.described_members(attendance, context))
     }
 
     pub fn seats(&self) -> usize {

@@ -11,6 +11,7 @@
 
 mod admin;
 mod assignors;
+mod attendance;
 mod classic;
 mod consumer;
 mod context;

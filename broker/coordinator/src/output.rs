@@ -62,7 +62,7 @@ impl fmt::Display for Cause {
             Self::TooLarge => f.write_str("the group is above a size limit"),
             Self::CoordinatorMoved => f.write_str("the coordinator moved during a rebalance"),
             Self::SubscriptionChanged(member) => {
-                write!(f, "member {member:?} changed its subscription, rack or assignor")
+                write!(f, "member {member:?} changed its subscription or assignor")
             }
             Self::Overdue(member) => {
                 write!(f, "member {member:?} did not follow a rebalance within its timeout")

@@ -75,6 +75,11 @@ pub struct Limits {
     /// Ids that `MEMBER_ID_REQUIRED` handed out and that have not come back yet.
     pub pending_members_per_group: usize,
     pub protocols_per_member: usize,
+    /// Used ids are never forgotten, so at either limit a new one is refused.
+    pub resets: usize,
+    pub resets_per_group: usize,
+    /// The offsets that the records of resets hold.
+    pub reset_offsets: usize,
 }
 
 impl Default for Limits {
@@ -85,6 +90,9 @@ impl Default for Limits {
             members: 100_000,
             pending_members_per_group: 10_000,
             protocols_per_member: 64,
+            resets: 100_000,
+            resets_per_group: 1000,
+            reset_offsets: 2_000_000,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use klamm_wire::{ErrorCode, TopicId};
 
+use crate::attendance::Attendance;
 use crate::classic::ClassicGroup;
 use crate::consumer::ConsumerGroup;
 use crate::group::Group;
@@ -26,6 +27,7 @@ pub struct Shard {
 pub(crate) struct Shared {
     pub settings: Settings,
     pub timers: Timers,
+    pub attendance: Attendance,
     pub output: Output,
     stored: Stored,
 }
@@ -63,8 +65,13 @@ impl Shard {
                 None => remnants.push(id.clone()),
             }
         }
-        let mut shared =
-            Shared { settings, stored, timers: Timers::default(), output: Output::default() };
+        let mut shared = Shared {
+            settings,
+            stored,
+            timers: Timers::default(),
+            attendance: Attendance::default(),
+            output: Output::default(),
+        };
         for id in &remnants {
             consumer::erase(id, &mut shared);
         }

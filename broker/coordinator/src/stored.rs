@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::record::{
     ConsumerGroupValue, CurrentAssignmentValue, GroupMetadataValue, MemberProfile,
-    OffsetCommitValue, Record, TargetAssignmentValue, TargetEpochValue,
+    OffsetCommitValue, Record, ResetValue, TargetAssignmentValue, TargetEpochValue,
 };
 use crate::{GroupId, MemberId};
 
@@ -18,6 +18,10 @@ pub struct Stored {
     consumer_groups: BTreeMap<GroupId, StoredGroup>,
     offsets: BTreeMap<GroupId, GroupOffsets>,
     offset_count: usize,
+    /// By group and id. They are no part of a group, and stay when it goes.
+    resets: BTreeMap<GroupId, BTreeMap<String, ResetValue>>,
+    reset_count: usize,
+    reset_offset_count: usize,
 }
 
 /// The records of one consumer group. Any may be missing, since a write can be cut short.
@@ -68,7 +72,22 @@ impl Stored {
             Record::Assignment { group, member, value } => {
                 self.edit_member(group, member, |it| it.assignment = value);
             }
+            Record::Reset { group, id, value } => self.set_reset(group, id, value),
         }
+    }
+
+    fn set_reset(&mut self, group: GroupId, id: String, value: Option<ResetValue>) {
+        edit_or_drop(&mut self.resets, group, |resets| {
+            if let Some(old) = resets.remove(&id) {
+                self.reset_count -= 1;
+                self.reset_offset_count -= old.offset_count();
+            }
+            if let Some(new) = value {
+                self.reset_count += 1;
+                self.reset_offset_count += new.offset_count();
+                resets.insert(id, new);
+            }
+        });
     }
 
     fn edit_group(&mut self, group: GroupId, edit: impl FnOnce(&mut StoredGroup)) {
@@ -121,6 +140,22 @@ impl Stored {
 
     pub(crate) fn offset_count(&self) -> usize {
         self.offset_count
+    }
+
+    pub(crate) fn reset(&self, group: &str, id: &str) -> Option<&ResetValue> {
+        self.resets.get(group)?.get(id)
+    }
+
+    pub(crate) fn resets_of(&self, group: &str) -> impl Iterator<Item = (&String, &ResetValue)> {
+        self.resets.get(group).into_iter().flatten()
+    }
+
+    pub(crate) fn reset_count(&self) -> usize {
+        self.reset_count
+    }
+
+    pub(crate) fn reset_offset_count(&self) -> usize {
+        self.reset_offset_count
     }
 }
 

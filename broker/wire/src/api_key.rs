@@ -136,4 +136,7 @@ api_keys! {
     DESCRIBE_REBALANCE = 10044, "DescribeRebalance";
     ALTER_PERMITS = 10045, "AlterPermits";
     DESCRIBE_PERMITS = 10046, "DescribePermits";
+    DESCRIBE_MEMBERS = 10047, "DescribeMembers";
+    RESET_OFFSETS = 10048, "ResetOffsets";
+    DESCRIBE_RESETS = 10049, "DescribeResets";
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use klamm_client::{
-    GroupDescription, GroupLag, GroupListing, GroupMember, Lag, PartitionLag, TopicLag,
-    TopicPartition,
+    GroupDescription, GroupLag, GroupListing, GroupMember, Lag, PartitionLag, ResetRecord,
+    TopicLag, TopicPartition,
 };
 use serde_json::{Value, json};
 
@@ -77,6 +78,40 @@ pub fn reset(group: &str, moves: &[Move], is_new: bool, executed: bool) -> Repor
     Report {
         text: format!("{}\n{outcome}\n", table(headings, moves.iter().map(row))),
         json: json!({ "group": group, "executed": executed, "partitions": partitions }),
+    }
+}
+
+/// For an id that the group has used.
+pub fn earlier_reset(group: &str, reset: &ResetRecord) -> Report {
+    let time = Timestamp::from_millisecond(reset.time_ms).ok().map(|time| time.to_string());
+    let changes = || reset.offsets.iter().flatten();
+    let rows = changes().map(|(it, change)| {
+        [
+            it.topic.clone(),
+            it.partition.to_string(),
+            or_dash(change.previous),
+            change.new.to_string(),
+        ]
+    });
+    let entries = changes().map(|(it, change)| {
+        json!({
+            "topic": it.topic,
+            "partition": it.partition,
+            "old_offset": change.previous,
+            "new_offset": change.new,
+        })
+    });
+    let offsets = match reset.offsets {
+        Some(_) => table(["TOPIC", "PARTITION", "OLD OFFSET", "NEW OFFSET"], rows) + "\n",
+        None => String::new(),
+    };
+    let (id, when) = (&reset.id, time.as_deref().unwrap_or("an unknown time"));
+    let partitions = Value::from_iter(entries);
+    Report {
+        text: format!(
+            "{offsets}Reset {id} of group {group} ran at {when}, and does not run again.\n"
+        ),
+        json: json!({ "group": group, "executed": false, "ran_at": time, "partitions": partitions }),
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{ArgGroup, value_parser};
 use jiff::Timestamp;
-use klamm_client::{Admin, OffsetQuery, TopicPartition};
+use klamm_client::{Admin, LogSpan, ResetRecord, TopicPartition};
 use klamm_wire::ErrorCode;
 
 use super::{Name, Selection, reports};
@@ -27,6 +27,9 @@ pub struct Reset {
     all_topics: bool,
     #[command(flatten)]
     target: Target,
+    /// Run only if the group has had no reset with this id, and record it
+    #[arg(long)]
+    id: Option<String>,
     /// Make the change. Without this it is only shown
     #[arg(long)]
     execute: bool,
@@ -73,6 +76,11 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
 impl Reset {
     pub async fn run(self, admin: &Admin) -> Result<Report> {
         let group = self.group.get();
+        if let Some(id) = &self.id
+            && let Some(earlier) = admin.find_reset(group, id).await?
+        {
+            return Ok(reports::earlier_reset(group, &earlier));
+        }
         let description = admin.describe_group(group).await?;
         if description.as_ref().is_some_and(|it| !it.members.is_empty()) {
             return Err(is_active(group).into());
@@ -81,16 +89,37 @@ impl Reset {
         let partitions = self.partitions(admin, &committed).await?;
         let moves = self.target.plan(admin, partitions, &committed).await?;
         if self.execute {
-            let offsets = moves.iter().map(|it| (it.partition.clone(), it.to)).collect();
-            match admin.set_offsets(group, &offsets).await {
+            match self.commit(admin, &moves).await {
                 // A member has joined meanwhile.
-                Err(error) if error.code() == Some(ErrorCode::UNKNOWN_MEMBER_ID) => {
+                Err(error)
+                    if matches!(
+                        error.code(),
+                        Some(ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::NON_EMPTY_GROUP)
+                    ) =>
+                {
                     return Err(is_active(group).into());
                 }
-                outcome => outcome?,
+                Err(error) => return Err(error.into()),
+                Ok(Some(earlier)) => return Ok(reports::earlier_reset(group, &earlier)),
+                Ok(None) => {}
             }
         }
         Ok(reports::reset(group, &moves, description.is_none(), self.execute))
+    }
+
+    /// Returns the reset that has taken the id meanwhile, if one has.
+    async fn commit(
+        &self,
+        admin: &Admin,
+        moves: &[Move],
+    ) -> klamm_client::Result<Option<ResetRecord>> {
+        let group = self.group.get();
+        let offsets = moves.iter().map(|it| (it.partition.clone(), it.to)).collect();
+        let Some(id) = &self.id else {
+            return admin.set_offsets(group, &offsets).await.map(|()| None);
+        };
+        let outcome = admin.reset_offsets(group, id, &offsets).await?;
+        Ok(outcome.is_repeat.then_some(outcome.record))
     }
 
     async fn partitions(
@@ -130,30 +159,18 @@ impl Target {
         partitions: Vec<TopicPartition>,
         committed: &BTreeMap<TopicPartition, i64>,
     ) -> Result<Vec<Move>> {
-        // The ends come before the search, so that a record written between the two is not skipped.
-        let starts = admin.list_offsets(&partitions, OffsetQuery::Earliest).await?;
-        let ends = admin.list_offsets(&partitions, OffsetQuery::Latest).await?;
-        let found = match self.unix_ms() {
-            Some(time) => admin.list_offsets(&partitions, OffsetQuery::Timestamp(time)).await?,
-            None => BTreeMap::new(),
-        };
-        let plan = |partition: TopicPartition| {
-            let (start, end) = (starts.get(&partition).zip(ends.get(&partition)))
-                .map(|(start, end)| (start.offset, end.offset))
-                .with_context(|| format!("the leader of {partition} gave no offset"))?;
+        let spans = admin.log_spans(&partitions, self.unix_ms()).await?;
+        let plan = |(partition, LogSpan { start, end, at_time }): (TopicPartition, LogSpan)| {
             let from = committed.get(&partition).copied();
-            let wanted = match (self.shift_by, found.get(&partition)) {
-                (Some(shift), _) => {
-                    from.ok_or_else(|| no_commit(&partition))?.saturating_add(shift)
-                }
-                (None, Some(record)) => record.offset.min(end),
-                (None, None) if self.to_earliest => start,
-                (None, None) => self.to_offset.unwrap_or(end),
+            let wanted = match self.shift_by {
+                Some(shift) => from.ok_or_else(|| no_commit(&partition))?.saturating_add(shift),
+                None if self.to_earliest => start,
+                None => self.to_offset.unwrap_or(at_time),
             };
             let to = wanted.min(end).max(start);
             Ok(Move { partition, from, to, end, is_clamped: to != wanted })
         };
-        partitions.into_iter().map(plan).collect()
+        spans.into_iter().map(plan).collect()
     }
 
     fn unix_ms(&self) -> Option<i64> {

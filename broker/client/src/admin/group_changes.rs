@@ -13,7 +13,14 @@ use klamm_wire::messages::offset_delete::{
 };
 
 use crate::metadata::by_topic;
-use crate::{Admin, Result, TopicPartition};
+use crate::{Admin, Error, Result, TopicPartition};
+
+/// One process of a static member: its successor has the same instance id and another member id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StaticMember {
+    pub instance_id: String,
+    pub member_id: String,
+}
 
 impl Admin {
     /// Commits offsets for a group, and creates it if need be. Fails with `UNKNOWN_MEMBER_ID`
@@ -89,26 +96,59 @@ impl Admin {
 
     /// Ends a static member's session, and returns whether it had one.
     pub async fn remove_static_member(&self, group: &str, instance_id: &str) -> Result<bool> {
-        let member = MemberIdentity {
-            member_id: String::new(),
-            group_instance_id: Some(instance_id.to_owned()),
+        // No member id stands for whichever has the instance id.
+        let member = StaticMember { instance_id: instance_id.to_owned(), member_id: String::new() };
+        Ok(!self.leave_for(group, &[member]).await?.is_empty())
+    }
+
+    /// Ends the session of each member that has not been replaced, all in one rebalance. Returns
+    /// those that it removed.
+    pub async fn remove_static_members(
+        &self,
+        group: &str,
+        members: &[StaticMember],
+    ) -> Result<Vec<StaticMember>> {
+        match members.iter().find(|member| member.member_id.is_empty()) {
+            Some(StaticMember { instance_id, .. }) => {
+                Err(Error::Invalid(format!("no member id is given for instance {instance_id}")))
+            }
+            None if members.is_empty() => Ok(Vec::new()),
+            None => self.leave_for(group, members).await,
+        }
+    }
+
+    async fn leave_for(&self, group: &str, members: &[StaticMember]) -> Result<Vec<StaticMember>> {
+        let identities = members.iter().map(|member| MemberIdentity {
+            member_id: member.member_id.clone(),
+            group_instance_id: Some(member.instance_id.clone()),
             reason: Some("an administrator removed it".to_owned()),
-        };
+        });
         let request = &LeaveGroupRequest {
             group_id: group.to_owned(),
-            members: vec![member],
+            members: identities.collect(),
             ..Default::default()
         };
         let attempt = |deadline| async move {
             let answer = self.call_coordinator(group, request, deadline).await?;
-            let code = match answer.body.error_code {
-                ErrorCode::NONE => answer.only(&answer.body.members)?.error_code,
-                refusal => refusal,
-            };
-            match code {
-                ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::GROUP_ID_NOT_FOUND => Ok(false),
+            let is_removed = |code| match code {
+                ErrorCode::UNKNOWN_MEMBER_ID
+                | ErrorCode::FENCED_INSTANCE_ID
+                | ErrorCode::GROUP_ID_NOT_FOUND => Ok(false),
                 code => answer.check(format!("group {group}"), code, None).map(|()| true),
+            };
+            let mut removed = Vec::new();
+            if !is_removed(answer.body.error_code)? {
+                return Ok(removed);
             }
+            if answer.body.members.len() != members.len() {
+                return Err(answer.unusable("not one result for each member"));
+            }
+            for (member, result) in members.iter().zip(&answer.body.members) {
+                if is_removed(result.error_code)? {
+                    removed.push(member.clone());
+                }
+            }
+            Ok(removed)
         };
         self.cluster.retry(attempt).await
     }

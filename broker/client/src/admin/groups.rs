@@ -182,13 +182,19 @@ impl fmt::Display for GroupType {
     }
 }
 
+impl GroupType {
+    pub(super) fn named(name: &str) -> Self {
+        match name.to_lowercase().as_str() {
+            "" | "classic" => Self::Classic,
+            "consumer" => Self::Consumer,
+            other => Self::Other(other.to_owned()),
+        }
+    }
+}
+
 impl GroupListing {
     fn from_wire(group: &ListedGroup) -> Self {
-        let group_type = match group.group_type.to_lowercase().as_str() {
-            "" | "classic" => GroupType::Classic,
-            "consumer" => GroupType::Consumer,
-            other => GroupType::Other(other.to_owned()),
-        };
+        let group_type = GroupType::named(&group.group_type);
         let state = GroupState::named(&group.group_state);
         Self { group_id: group.group_id.clone(), group_type, state }
     }

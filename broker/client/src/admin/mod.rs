@@ -7,7 +7,9 @@ mod groups;
 mod lag;
 mod moves;
 mod offsets;
+mod resets;
 mod restarts;
+mod roster;
 mod topics;
 
 use std::fmt;
@@ -17,13 +19,17 @@ pub use configs::{
     ConfigChange, ConfigEntry, ConfigResource, ConfigSource, SettingScope, SettingVerdict, Verdict,
 };
 use futures::future::try_join_all;
+pub use group_changes::StaticMember;
 pub use groups::{GroupDescription, GroupListing, GroupMember, GroupState, GroupType};
 use klamm_wire::Request;
 pub use klamm_wire::messages::describe_lag::{Lag, Verdict as LagVerdict};
+pub use klamm_wire::messages::resets::MAX_RESET_ID_BYTES;
 pub use lag::{GroupLag, PartitionLag, TopicLag};
 pub use moves::Reassignment;
 pub(crate) use offsets::list_offsets_request;
-pub use offsets::{ListedOffset, OffsetQuery};
+pub use offsets::{ListedOffset, LogSpan, OffsetQuery};
+pub use resets::{OffsetChange, ResetOutcome, ResetRecord, ResetTarget};
+pub use roster::{GroupRoster, RosterMember};
 use tokio::time::Instant;
 pub use topics::{CreatedTopic, NewTopic};
 

@@ -33,6 +33,16 @@ pub struct ListedOffset {
     pub timestamp: Option<i64>,
 }
 
+/// The offsets at which a group can stand in one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogSpan {
+    pub start: i64,
+    /// The high watermark.
+    pub end: i64,
+    /// The first record at or after the time that was asked about, and otherwise `end`.
+    pub at_time: i64,
+}
+
 /// `None` is a leader's answer that no record is that recent.
 type Answered = BTreeMap<TopicPartition, Option<ListedOffset>>;
 
@@ -58,6 +68,31 @@ impl Admin {
             .into_iter()
             .filter_map(|(partition, found)| Some((partition, found?)))
             .collect())
+    }
+
+    /// The span of each partition's log, and where `unix_ms` falls in it.
+    pub async fn log_spans(
+        &self,
+        partitions: &[TopicPartition],
+        unix_ms: Option<i64>,
+    ) -> Result<BTreeMap<TopicPartition, LogSpan>> {
+        // The ends come before the search, so that a record written between the two is not skipped.
+        let starts = self.list_offsets(partitions, OffsetQuery::Earliest).await?;
+        let ends = self.list_offsets(partitions, OffsetQuery::Latest).await?;
+        let found = match unix_ms {
+            Some(time) => self.list_offsets(partitions, OffsetQuery::Timestamp(time)).await?,
+            None => BTreeMap::new(),
+        };
+        let span = |partition: &TopicPartition| {
+            let (start, end) = (starts.get(partition).zip(ends.get(partition)))
+                .map(|(start, end)| (start.offset, end.offset))
+                .ok_or_else(|| {
+                    Error::Unavailable(format!("the leader of {partition} gave no offset"))
+                })?;
+            let at_time = found.get(partition).map_or(end, |record| record.offset.min(end));
+            Ok((partition.clone(), LogSpan { start, end, at_time }))
+        };
+        partitions.iter().map(span).collect()
     }
 
     /// Succeeds once every one of `partitions` is in `answered`.

@@ -3,10 +3,12 @@
 use klamm_wire::PartitionId;
 use klamm_wire::messages::consumer_protocol::PROTOCOL_TYPE;
 use klamm_wire::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
+use klamm_wire::messages::describe_members::DescribedMember;
 
 use super::{ClassicGroup, Phase};
-use crate::consumer::assigned_in;
-use crate::{MemberId, Topics};
+use crate::attendance::Attendance;
+use crate::consumer::{assigned_in, by_name, rack_in};
+use crate::{Context, MemberId, Topics};
 
 impl ClassicGroup {
     pub fn state_name(&self) -> &'static str {
@@ -22,6 +24,10 @@ impl ClassicGroup {
         &self.protocol_type
     }
 
+    pub fn generation(&self) -> i32 {
+        self.generation
+    }
+
     pub fn member_count(&self) -> usize {
         self.members.len()
     }
@@ -32,6 +38,32 @@ impl ClassicGroup {
             assigned_in(&member.assignment, topics).into_iter().map(|it| (it, id.clone()))
         });
         owned.collect()
+    }
+
+    pub fn described_members(
+        &self,
+        attendance: &Attendance,
+        context: &Context,
+    ) -> Vec<DescribedMember> {
+        let members = self.members.iter().map(|(id, member)| {
+            let mut described = DescribedMember {
+                instance_id: member.instance.clone(),
+                client_id: member.client_id.clone(),
+                client_host: member.client_host.clone(),
+                session_timeout_ms: member.session_timeout_ms.into(),
+                ..attendance.described(&self.id, id, context.now)
+            };
+            if member.is_waiting() {
+                described.silent_for_ms = 0;
+            }
+            if self.protocol_type == PROTOCOL_TYPE {
+                let assigned = assigned_in(&member.assignment, context.topics);
+                described.assignment = by_name(&assigned, context.topics);
+                described.rack = member.protocols.first().and_then(|it| rack_in(&it.metadata));
+            }
+            described
+        });
+        members.collect()
     }
 
     pub fn described(&self) -> DescribedGroup {

@@ -97,6 +97,7 @@ impl ClassicGroup {
 
     fn add(&mut self, join: &Join, member: Member, shared: &mut Shared, context: &Context) {
         self.pending.remove(&join.id);
+        shared.attendance.arrive(&self.id, &join.id, None, context.now);
         self.protocol_type.clone_from(&join.request.protocol_type);
         self.leader.get_or_insert_with(|| join.id.clone());
         self.insert_member(join.id.clone(), member);
@@ -136,6 +137,10 @@ impl ClassicGroup {
         context: &Context,
     ) {
         let was_leader = self.is_leader(old_id);
+        if self.members.get(old_id).is_some_and(Member::is_waiting) {
+            shared.attendance.hear(&self.id, old_id, context.now);
+        }
+        shared.attendance.arrive(&self.id, &join.id, Some(old_id), context.now);
         self.remove_member(old_id, ErrorCode::FENCED_INSTANCE_ID, shared);
         self.insert_member(join.id.clone(), member);
         if was_leader {

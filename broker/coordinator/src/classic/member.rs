@@ -36,6 +36,11 @@ impl Member {
         matches!(self.parked, Some(Parked::Join(_)))
     }
 
+    /// It cannot heartbeat behind a parked request, so it does not count as silent.
+    pub fn is_waiting(&self) -> bool {
+        self.parked.is_some()
+    }
+
     pub fn session_timeout(&self) -> Duration {
         millis(self.session_timeout_ms)
     }

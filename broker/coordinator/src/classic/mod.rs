@@ -144,6 +144,7 @@ impl ClassicGroup {
         shared: &mut Shared,
     ) -> Option<Member> {
         shared.timers.cancel(self.session_timer(id));
+        shared.attendance.forget(&self.id, id);
         self.pending.remove(id);
         let mut member = self.members.remove(id)?;
         member.refuse_parked(error, &mut shared.output);

@@ -107,12 +107,13 @@ impl ClassicGroup {
         // A new member's timer bounds its first join instead.
         if let Some(member) = self.members.get(id).filter(|member| !member.is_new) {
             shared.timers.set(self.session_timer(id), context.now + member.session_timeout());
+            shared.attendance.hear(&self.id, id, context.now);
         }
     }
 
     pub fn session_expired(&mut self, id: &MemberId, shared: &mut Shared, context: &Context) {
-        // A member cannot heartbeat behind a parked request. The answer renews its session.
-        let is_waiting = self.members.get(id).is_some_and(|m| m.parked.is_some() && !m.is_new);
+        // The answer to its request renews its session.
+        let is_waiting = self.members.get(id).is_some_and(|m| m.is_waiting() && !m.is_new);
         if !is_waiting {
             self.evict(id, Cause::SessionExpired(id.clone()), shared, context);
         }

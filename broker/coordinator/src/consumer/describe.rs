@@ -4,10 +4,12 @@ use klamm_wire::PartitionId;
 use klamm_wire::messages::consumer_group_describe::{
     Assignment, DescribedGroup, Member as DescribedMember, TopicPartitions, member_type,
 };
+use klamm_wire::messages::describe_members;
 
-use super::ConsumerGroup;
 use super::member::by_topic;
-use crate::{MemberId, Settings, Topics};
+use super::{ConsumerGroup, by_name};
+use crate::attendance::{Attendance, whole_millis};
+use crate::{Context, MemberId, Settings, Topics};
 
 impl ConsumerGroup {
     pub fn state_name(&self) -> &'static str {
@@ -22,6 +24,10 @@ impl ConsumerGroup {
         }
     }
 
+    pub fn generation(&self) -> i32 {
+        self.epoch
+    }
+
     pub fn member_count(&self) -> usize {
         self.members.len()
     }
@@ -29,6 +35,24 @@ impl ConsumerGroup {
     pub fn owners(&self) -> Vec<(PartitionId, MemberId)> {
         let members = self.members.iter();
         members.flat_map(|(id, member)| member.holdings().map(|it| (it, id.clone()))).collect()
+    }
+
+    pub fn described_members(
+        &self,
+        attendance: &Attendance,
+        context: &Context,
+    ) -> Vec<describe_members::DescribedMember> {
+        let members = self.members.iter().map(|(id, member)| describe_members::DescribedMember {
+            instance_id: member.profile.instance_id.clone(),
+            client_id: member.profile.client_id.clone(),
+            client_host: member.profile.client_host.clone(),
+            rack: member.profile.rack_id.clone(),
+            assignment: by_name(member.assigned.keys(), context.topics),
+            session_timeout_ms: whole_millis(self.session_timeout(member, context)),
+            is_away: member.is_away(),
+            ..attendance.described(&self.id, id, context.now)
+        });
+        members.collect()
     }
 
     pub fn described(&self, settings: &Settings, topics: &dyn Topics) -> DescribedGroup {

@@ -16,6 +16,10 @@ pub(super) fn subscription_in(metadata: &Bytes) -> Option<ConsumerProtocolSubscr
     decode_versioned(metadata.clone()).ok().map(|(_, subscription)| subscription)
 }
 
+pub(crate) fn rack_in(metadata: &Bytes) -> Option<String> {
+    subscription_in(metadata)?.rack_id.filter(|rack| !rack.is_empty())
+}
+
 /// No bytes at all are an empty assignment.
 pub(super) fn assignment_in(bytes: &Bytes) -> Option<ConsumerProtocolAssignment> {
     if bytes.is_empty() {
@@ -36,6 +40,17 @@ pub(super) fn resolve(named: &[TopicPartition], topics: &dyn Topics) -> Partitio
         in_topic(topic.id, indexes).filter(move |it: &PartitionId| topic.has_partition(it.index))
     });
     partitions.collect()
+}
+
+/// The reverse of [`resolve`], for sorted partitions.
+pub(crate) fn by_name<'a>(
+    partitions: impl IntoIterator<Item = &'a PartitionId>,
+    topics: &dyn Topics,
+) -> Vec<TopicPartition> {
+    let named = by_topic(partitions).into_iter().filter_map(|(id, partitions)| {
+        Some(TopicPartition { topic: topics.by_id(id)?.name.to_owned(), partitions })
+    });
+    named.collect()
 }
 
 impl ClassicMember {
@@ -81,11 +96,8 @@ impl Member {
 
     /// In the version of its subscription, which it is sure to read.
     pub(super) fn classic_assignment(&self, topics: &dyn Topics) -> Bytes {
-        let named = by_topic(self.assigned.keys()).into_iter().filter_map(|(id, partitions)| {
-            Some(TopicPartition { topic: topics.by_id(id)?.name.to_owned(), partitions })
-        });
-        let assignment =
-            ConsumerProtocolAssignment { assigned_partitions: named.collect(), user_data: None };
+        let assigned_partitions = by_name(self.assigned.keys(), topics);
+        let assignment = ConsumerProtocolAssignment { assigned_partitions, user_data: None };
         let prefix = self.protocols().first().and_then(|it| it.metadata.first_chunk().copied());
         let version = prefix.map_or(0, i16::from_be_bytes);
         let version = version.clamp(0, ConsumerProtocolAssignment::VERSIONS.max);

@@ -94,6 +94,7 @@ impl ConsumerGroup {
                 Ok((id, Some(old_id.clone())))
             }
             Some((old_id, _)) => {
+                shared.attendance.refuse_successor_of(&self.id, old_id);
                 let message = format!(
                     "Member {old_id} has this instance id until it leaves or its session expires."
                 );

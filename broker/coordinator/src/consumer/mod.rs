@@ -23,7 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_wire::ErrorCode;
 
-pub(crate) use self::embedded::assigned_in;
+pub(crate) use self::embedded::{assigned_in, by_name, rack_in};
 pub use self::heartbeat_request::ConsumerHeartbeat;
 use self::member::Member;
 pub(crate) use self::persist::erase;

@@ -1,5 +1,7 @@
 //! How a member of either protocol comes, stays and goes.
 
+use std::time::Duration;
+
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::consumer_group_heartbeat::member_epoch;
 
@@ -47,6 +49,9 @@ impl ConsumerGroup {
         context: &Context,
     ) {
         self.pending.remove(id);
+        if !self.members.contains_key(id) {
+            shared.attendance.arrive(&self.id, id, replaces, context.now);
+        }
         let old_id = replaces.unwrap_or(id);
         let is_unchanged =
             old_id == id && self.members.get(id).is_some_and(|it| it.profile == profile);
@@ -76,11 +81,17 @@ impl ConsumerGroup {
 
     pub(super) fn renew_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) {
         let Some(member) = self.members.get(id) else { return };
-        let timeout = match &member.profile.classic {
+        shared
+            .timers
+            .set(self.session_timer(id), context.now + self.session_timeout(member, context));
+        shared.attendance.hear(&self.id, id, context.now);
+    }
+
+    pub(super) fn session_timeout(&self, member: &Member, context: &Context) -> Duration {
+        match &member.profile.classic {
             Some(classic) => millis(classic.session_timeout_ms),
             None => context.configs.timing(&self.id).session_timeout,
-        };
-        shared.timers.set(self.session_timer(id), context.now + timeout);
+        }
     }
 
     /// A static member stops, and its partitions wait for it for one session.
@@ -120,6 +131,7 @@ impl ConsumerGroup {
     fn forget(&self, id: &MemberId, shared: &mut Shared) {
         shared.timers.cancel(self.session_timer(id));
         shared.timers.cancel(self.overdue_timer(id));
+        shared.attendance.forget(&self.id, id);
         self.save_member(id, shared);
     }
 
@@ -150,14 +162,10 @@ impl ConsumerGroup {
     }
 }
 
-/// What the assignor is told of a member.
+/// What calls for a new assignment when it changes. A rack does not: a pod that restarts in another
+/// zone keeps its partitions, and its rack counts from the next assignment on.
 fn wishes(profile: &MemberProfile) -> impl PartialEq {
-    let MemberProfile {
-        subscribed_topic_names,
-        subscribed_topic_regex,
-        rack_id,
-        server_assignor,
-        ..
-    } = profile;
-    (subscribed_topic_names, subscribed_topic_regex, rack_id, server_assignor)
+    let MemberProfile { subscribed_topic_names, subscribed_topic_regex, server_assignor, .. } =
+        profile;
+    (subscribed_topic_names, subscribed_topic_regex, server_assignor)
 }

@@ -22,7 +22,7 @@ impl ConsumerGroup {
         }
         self.epoch = self.epoch.checked_add(1).unwrap_or(1);
         self.match_new_patterns(context);
-        self.topics_hash = self.hash_topics(context);
+        self.topics_hash = self.hash_topics(self.racks_matter(), context);
         self.empty_since = if self.is_empty() { context.unix_ms } else { -1 };
         self.save_header(shared);
         if self.is_empty() {
@@ -38,7 +38,10 @@ impl ConsumerGroup {
             names.extend(matching(pattern, created.map(|topic| topic.name).collect()));
         }
         self.match_new_patterns(context);
-        if !self.is_empty() && self.hash_topics(context) != self.topics_hash {
+        // Since the epoch began, the first member may have got a rack, or the last lost its own.
+        let is_as_it_was = |with_racks| self.hash_topics(with_racks, context) == self.topics_hash;
+        let with_racks = self.racks_matter();
+        if !(self.is_empty() || is_as_it_was(with_racks) || is_as_it_was(!with_racks)) {
             self.advance(Cause::TopicsChanged, shared, context);
         }
     }
@@ -73,9 +76,12 @@ impl ConsumerGroup {
     }
 
     /// Replicas may move all they like while no member has a rack.
-    fn layout<'a>(&self, context: &Context<'a>) -> Layout<'a> {
-        let racks_matter = self.members.values().any(|member| member.profile.rack_id.is_some());
-        let racks = |partition| match racks_matter {
+    fn racks_matter(&self) -> bool {
+        self.members.values().any(|member| member.profile.rack_id.is_some())
+    }
+
+    fn layout<'a>(&self, with_racks: bool, context: &Context<'a>) -> Layout<'a> {
+        let racks = |partition| match with_racks {
             true => context.topics.racks(partition).into_iter().collect(),
             false => BTreeSet::new(),
         };
@@ -83,9 +89,11 @@ impl ConsumerGroup {
         topics.map(|topic| (topic.id, topic.partition_ids().map(racks).collect())).collect()
     }
 
-    fn hash_topics(&self, context: &Context) -> i64 {
+    fn hash_topics(&self, with_racks: bool, context: &Context) -> i64 {
         let mut digest = Digest::new(CrcAlgorithm::Crc64Nvme);
-        for (topic, partitions) in self.layout(context) {
+        // The two digests must differ even while no broker has a rack.
+        digest.update(&[u8::from(with_racks)]);
+        for (topic, partitions) in self.layout(with_racks, context) {
             let mut bytes = topic.0.0.to_vec();
             for racks in partitions {
                 // Neither separator occurs in UTF-8.
@@ -144,7 +152,8 @@ impl ConsumerGroup {
             }
         });
         let subscribers: Vec<_> = subscribers.collect();
-        let targets = self.assignor(&shared.settings).assign(&subscribers, &self.layout(context));
+        let layout = self.layout(self.racks_matter(), context);
+        let targets = self.assignor(&shared.settings).assign(&subscribers, &layout);
 
         let mut changed = Vec::new();
         for ((id, member), mut target) in self.members.iter_mut().zip(targets) {

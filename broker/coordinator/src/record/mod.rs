@@ -5,6 +5,7 @@
 
 mod consumer_schema;
 mod log;
+mod reset_schema;
 mod schema;
 
 use bytes::{Buf, Bytes};
@@ -18,6 +19,8 @@ pub use self::consumer_schema::{
 };
 pub(crate) use self::log::{BATCH_OVERHEAD, RECORD_OVERHEAD};
 pub use self::log::{encode_batches, replay_batches};
+use self::reset_schema::ResetKey;
+pub use self::reset_schema::{ResetPartition, ResetTopic, ResetValue};
 use self::schema::{GroupMetadataKey, OffsetCommitKey};
 pub use self::schema::{GroupMetadataValue, MemberMetadata, OffsetCommitValue};
 use crate::{GroupId, MemberId};
@@ -30,6 +33,8 @@ const PROFILE_TYPE: i16 = 5;
 const TARGET_EPOCH_TYPE: i16 = 6;
 const TARGET_TYPE: i16 = 7;
 const ASSIGNMENT_TYPE: i16 = 8;
+/// Klamm's own types start here, far from Kafka's.
+const RESET_TYPE: i16 = 10_000;
 
 /// The versions that Kafka 4.3 writes.
 const OFFSET_VALUE_VERSION: i16 = 4;
@@ -44,6 +49,7 @@ pub enum Record {
     Profile { group: GroupId, member: MemberId, value: Option<MemberProfile> },
     Target { group: GroupId, member: MemberId, value: Option<TargetAssignmentValue> },
     Assignment { group: GroupId, member: MemberId, value: Option<CurrentAssignmentValue> },
+    Reset { group: GroupId, id: String, value: Option<ResetValue> },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,6 +97,10 @@ impl Record {
             Self::Assignment { group, member, value } => {
                 (member_key(ASSIGNMENT_TYPE, group, member), encode_value(value, 0))
             }
+            Self::Reset { group, id, value } => {
+                let key = ResetKey { group: group.to_string(), id: id.clone() };
+                (encode_prefixed(RESET_TYPE, &key, 0), encode_value(value, 0))
+            }
         };
         Ok((key?, value?))
     }
@@ -118,17 +128,27 @@ impl Record {
             ASSIGNMENT_TYPE => {
                 Self::Assignment { group: group()?, member: member()?, value: decode_value(value)? }
             }
+            RESET_TYPE => {
+                let ResetKey { group, id } = Message::decode(&mut key, 0)?;
+                Self::Reset { group: group.into(), id, value: decode_value(value)? }
+            }
             other => return Err(RecordError::NewerType(other)),
         })
     }
 
     /// Whether a batch of `max_batch_bytes` can hold it.
     pub(crate) fn fits(&self, max_batch_bytes: usize) -> bool {
-        self.encode().is_ok_and(|(key, value)| {
-            let bytes = key.len() + value.map_or(0, |value| value.len());
-            BATCH_OVERHEAD + RECORD_OVERHEAD + bytes <= max_batch_bytes
-        })
+        fit_in_one_batch(std::slice::from_ref(self), max_batch_bytes)
     }
+}
+
+/// If so, [`encode_batches`] does not split them.
+pub(crate) fn fit_in_one_batch(records: &[Record], max_batch_bytes: usize) -> bool {
+    let room = records.iter().try_fold(max_batch_bytes, |room, record| {
+        let (key, value) = record.encode().ok()?;
+        room.checked_sub(RECORD_OVERHEAD + key.len() + value.map_or(0, |value| value.len()))
+    });
+    room.is_some_and(|room| room >= BATCH_OVERHEAD)
 }
 
 fn group_key(kind: i16, group: &str) -> Result<Bytes, EncodeError> {

@@ -11,12 +11,12 @@ use klamm_wire::messages::{
     consumer_group_heartbeat, create_acls, create_partitions, create_topics, delete_acls,
     delete_groups, delete_records, delete_topics, describe_acls, describe_client_quotas,
     describe_cluster, describe_configs, describe_groups, describe_lag, describe_log_dirs,
-    describe_producers, describe_quorum, describe_topic_partitions,
+    describe_members, describe_producers, describe_quorum, describe_topic_partitions,
     describe_user_scram_credentials, elect_leaders, fetch, find_coordinator, heartbeat,
     incremental_alter_configs, init_producer_id, join_group, leave_group, list_config_resources,
     list_groups, list_offsets, list_partition_reassignments, measure_partitions, metadata,
     offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, permits, produce,
-    rebalance, sync_group, unregister_broker, update_features, validate_settings,
+    rebalance, resets, sync_group, unregister_broker, update_features, validate_settings,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
@@ -186,6 +186,9 @@ static APIS: &[Api] = &[
     }),
     api!(Clients, describe_lag::DescribeLagRequest, lag::describe),
     api!(Clients, measure_partitions::MeasurePartitionsRequest, lag::measure_partitions),
+    api!(Clients, describe_members::DescribeMembersRequest, groups::describe_members),
+    api!(Clients, resets::ResetOffsetsRequest, groups::reset_offsets),
+    api!(Clients, resets::DescribeResetsRequest, groups::describe_resets),
 ];
 
 pub(super) fn served_on(connection: &ConnectionInfo) -> impl Iterator<Item = &'static Api> {

@@ -17,6 +17,7 @@ use klamm_wire::messages::consumer_group_heartbeat::{
 };
 use klamm_wire::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
 use klamm_wire::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse};
+use klamm_wire::messages::describe_members::{DescribeMembersRequest, DescribeMembersResponse};
 use klamm_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
@@ -24,6 +25,9 @@ use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse, L
 use klamm_wire::messages::offset_commit::{OffsetCommitRequest, OffsetCommitResponse};
 use klamm_wire::messages::offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
 use klamm_wire::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchResponse};
+use klamm_wire::messages::resets::{
+    DescribeResetsRequest, DescribeResetsResponse, ResetOffsetsRequest, ResetOffsetsResponse,
+};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use tokio::time::Instant;
 
@@ -48,7 +52,7 @@ fn writable_coordinator_of(broker: &Broker, group_id: &str) -> Result<Arc<Coordi
     Ok(coordinator)
 }
 
-/// For heartbeats, which wait for no commit and so would never show that this broker has been
+/// For heartbeats and reads, which write nothing and so would never show that this broker has been
 /// replaced. Its successor would then expire members that are alive and reading.
 fn undisputed_coordinator_of(
     broker: &Broker,
@@ -212,6 +216,32 @@ pub(crate) async fn offset_delete(
     request: OffsetDeleteRequest,
 ) -> OffsetDeleteResponse {
     serve(broker, context, writable_coordinator_of, request).await
+}
+
+pub(crate) async fn reset_offsets(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: ResetOffsetsRequest,
+) -> ResetOffsetsResponse {
+    serve(broker, context, writable_coordinator_of, request).await
+}
+
+/// It waits for the commit, or it could show a reset that a failover takes back.
+pub(crate) async fn describe_resets(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: DescribeResetsRequest,
+) -> DescribeResetsResponse {
+    serve(broker, context, undisputed_coordinator_of, request).await
+}
+
+/// It waits for the commit, since the next pod of a roll is stopped on the strength of it.
+pub(crate) async fn describe_members(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: DescribeMembersRequest,
+) -> DescribeMembersResponse {
+    serve(broker, context, undisputed_coordinator_of, request).await
 }
 
 /// Like `ListGroups`, it waits for no commit: people need both most while replication is stuck.

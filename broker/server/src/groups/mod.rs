@@ -20,8 +20,9 @@ use parking_lot::RwLock;
 use self::coordinator::Coordinator;
 pub(crate) use self::find::{find_coordinator, offsets_topic};
 pub(crate) use self::handlers::{
-    consumer_group_describe, consumer_group_heartbeat, delete_groups, describe_groups, heartbeat,
-    join_group, leave_group, list_groups, offset_commit, offset_delete, offset_fetch, sync_group,
+    consumer_group_describe, consumer_group_heartbeat, delete_groups, describe_groups,
+    describe_members, describe_resets, heartbeat, join_group, leave_group, list_groups,
+    offset_commit, offset_delete, offset_fetch, reset_offsets, sync_group,
 };
 use crate::broker::Broker;
 

@@ -91,9 +91,11 @@ macro_rules! test_every_message {
         test_every_message! {
             consumer_protocol: ConsumerProtocolSubscription, ConsumerProtocolAssignment;
             describe_lag: DescribeLagRequest, DescribeLagResponse;
+            describe_members: DescribeMembersRequest, DescribeMembersResponse;
             measure_partitions: MeasurePartitionsRequest, MeasurePartitionsResponse;
             permits: AlterPermitsRequest, AlterPermitsResponse, DescribePermitsRequest, DescribePermitsResponse;
             rebalance: AlterRebalanceRequest, AlterRebalanceResponse, DescribeRebalanceRequest, DescribeRebalanceResponse;
+            resets: ResetOffsetsRequest, ResetOffsetsResponse, DescribeResetsRequest, DescribeResetsResponse;
             validate_settings: ValidateSettingsRequest, ValidateSettingsResponse;
         }
     };
