@@ -56,6 +56,24 @@ fn offsets_are_reset_only_on_execute_and_never_outside_the_log() {
 }
 
 #[test]
+fn a_reset_with_an_id_runs_once() {
+    fill("once", &[10]);
+    let reset = |how: &str| klamm(&format!("groups reset-offsets once -t once {how}")).run();
+    assert!(reset("--to-offset 3 --id first").success().contains("dry run"));
+    reset("--to-offset 4 --id first --execute").success();
+    reset("--to-offset 7 --id second --execute").success();
+
+    assert!(reset("--to-latest --id first --execute").success().contains("does not run again"));
+    let again = reset("--to-latest --id second --execute -o json").json();
+    assert_eq!(
+        (&again["executed"], &again["partitions"][0]["old_offset"]),
+        (&json!(false), &json!(4))
+    );
+    assert_eq!(committed("once"), [7]);
+    reset(&format!("--to-latest --id {}", "x".repeat(256))).fails_saying("1 to 255 bytes");
+}
+
+#[test]
 fn lag_is_shown_fresh_and_with_no_consumer() {
     fill("behind", &[2, 90, 2]);
     klamm("groups reset-offsets behind -t behind --to-offset 1 --execute").run().success();

@@ -2,7 +2,7 @@ use std::io::Read;
 
 use klamm_client::{GroupDescription, GroupState};
 
-use crate::harness::{Run, ask, eventually, klamm, numbers};
+use crate::harness::{Run, ask, eventually, klamm, klamm_alone, numbers};
 
 fn lag(group: &str) -> u64 {
     let measured = ask(async |admin| admin.settled_group_lag(group, &[]).await);
@@ -79,6 +79,7 @@ fn a_workload_runs_from_its_variables_and_keeps_its_place_over_a_restart() {
         ("KAFKA_TOPICS", "pod-a,pod-b"),
         ("KAFKA_GROUP_ID", "pods"),
         ("KAFKA_GROUP_INSTANCE_ID", "pods-0"),
+        ("KAFKA_GROUP_PROTOCOL", "classic"),
         ("KAFKA_CLIENT_RACK", "zone-b"),
         ("KAFKA_SESSION_TIMEOUT_MS", "120000"),
     ]);
@@ -96,6 +97,13 @@ fn a_workload_runs_from_its_variables_and_keeps_its_place_over_a_restart() {
     assert_eq!(sorted(second.lines().take(2)), [1, 2]);
     second.terminate().success();
     assert_eq!(lag("pods"), 0);
+}
+
+#[test]
+fn the_consumer_protocol_is_refused_and_not_ignored() {
+    let mut workload = klamm_alone("consume -t t -g g");
+    workload.env("KAFKA_GROUP_PROTOCOL", "consumer");
+    workload.run().fails_saying("only the classic group protocol");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn pair() -> Stage {
     stage
 }
 
-fn static_pair() -> Stage {
+pub fn static_pair() -> Stage {
     let mut stage = Stage::new();
     for (name, instance) in [("ann", "a"), ("bob", "b"), ("bob2", "b")] {
         stage.reader(name).instance_id = Some(instance.into());
@@ -146,6 +146,30 @@ fn a_static_member_restarts_with_no_new_epoch_and_only_after_it_has_left() {
     stage.coordinator_moves().waits(SESSION - MOMENT);
     stage.beats(&[("ann", "3: o0 o1"), ("bob2", "3: o2 o3"), ("bob", "FENCED_INSTANCE_ID")]);
     stage.coordinator_moves().beats(&[("ann", "3: o0 o1"), ("bob2", "3: o2 o3")]);
+}
+
+#[test]
+fn a_restart_in_another_rack_moves_nothing_until_the_next_assignment() {
+    for (before, after) in
+        [(None, Some("east")), (Some("west"), Some("east")), (Some("west"), None)]
+    {
+        let mut stage = Stage::new();
+        for (name, rack) in [("bob", before), ("bob2", after)] {
+            stage.reader(name).instance_id = Some("b".into());
+            stage.reader(name).rack_id = rack.map(str::to_owned);
+        }
+        stage.settles(&["ann", "bob"]);
+        let (ann, bob) = (stage.beat("ann"), stage.beat("bob"));
+        let unchanged = [("bob2", bob.as_str()), ("ann", ann.as_str())];
+        stage.departs("bob", LEAVE_FOR_NOW).beats(&unchanged);
+        let unrelated = stage.create_topic("unrelated");
+        stage.topics_change(&[unrelated]).beats(&unchanged).coordinator_moves().beats(&unchanged);
+
+        if after.is_some() {
+            stage.reader("ann").server_assignor = Some("uniform".into());
+            stage.settles(&["ann", "bob2"]).beats(&[("bob2", "4: o0 o2")]);
+        }
+    }
 }
 
 #[test]

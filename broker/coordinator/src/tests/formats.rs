@@ -76,6 +76,27 @@ fn a_group_is_written_as_kafkas_version_3() {
 }
 
 #[test]
+fn a_reset_has_a_key_of_its_own_in_a_type_of_klamms() {
+    let partitions = vec![ResetPartition { index: 3, previous_offset: -1, new_offset: 42 }];
+    let topics = vec![ResetTopic { name: "t".into(), partitions }];
+    let value = Some(ResetValue { serial: 5, timestamp: 9, topics });
+    let record = Record::Reset { group: "g".into(), id: "r".into(), value };
+    let fields: [&[u8]; 8] = [
+        b"\0\0",
+        &5_i32.to_be_bytes(),
+        &9_i64.to_be_bytes(),
+        b"\x02\x02t\x02",
+        &3_i32.to_be_bytes(),
+        &(-1_i64).to_be_bytes(),
+        &42_i64.to_be_bytes(),
+        b"\0\0\0", // No tagged fields in the partition, the topic or the value.
+    ];
+    let (key, value) = record.encode().unwrap();
+    assert_eq!((&key[..], &value), (&b"\x27\x10\0\x01g\0\x01r"[..], &Some(fields.concat().into())));
+    assert_eq!(Record::decode(key, value).unwrap(), record);
+}
+
+#[test]
 fn kafkas_version_1_offset_is_read_with_its_expiry() {
     let fields: [&[u8]; 5] =
         [b"\0\x01", &42_i64.to_be_bytes(), b"\0\0", &9_i64.to_be_bytes(), &99_i64.to_be_bytes()];

@@ -362,6 +362,7 @@ proptest! {
             fleet.play(Step::Wait(3600));
         }
         prop_assert_eq!(fleet.replayed(), Stored::default());
+        prop_assert_eq!(fleet.stage.shard.shared.attendance.entries(), 0);
         prop_assert_eq!((fleet.stage.shard.seats, fleet.stage.shard.next_deadline()), (0, None));
     }
 }

@@ -1,6 +1,7 @@
 //! Scenarios and properties, played on a [`stage::Stage`].
 
 mod admin;
+mod attendance;
 mod consumer_protocol;
 mod failover;
 mod formats;
@@ -12,6 +13,7 @@ mod positions;
 mod properties;
 mod readers;
 mod rebalancing;
+mod resets;
 mod retention;
 mod stage;
 mod static_members;

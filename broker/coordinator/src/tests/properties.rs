@@ -182,6 +182,7 @@ proptest! {
         // Once the clients fall silent, all that they asked is answered and all they left is freed.
         stage.waits(Duration::from_mins(15));
         prop_assert!(stage.parked.is_empty());
+        prop_assert_eq!(stage.shard.shared.attendance.entries(), 0);
         prop_assert_eq!(stage.replayed_log(), Stored::default());
         prop_assert_eq!((stage.shard.seats, stage.shard.next_deadline()), (0, None));
     }

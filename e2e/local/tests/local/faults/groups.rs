@@ -1,9 +1,13 @@
 //! Groups carry on while their coordinator moves.
 
+use std::collections::BTreeMap;
+
+use klamm_client::{OffsetChange, TopicPartition};
 use klamm_local_tests::Cluster;
 
 use crate::clients::driver::Client;
 use crate::clients::groups::{Feed, Members, Protocol};
+use crate::protocol::groups::coordinator;
 
 const TOPIC: &str = "t";
 
@@ -64,4 +68,27 @@ async fn broker_restarts_and_a_killed_coordinator_cause_no_rebalance_and_lose_no
         assert_eq!(members.journal().since(journal).changes().count(), 0, "{name}");
         members.journal().assert_orderly();
     }
+}
+
+#[tokio::test]
+async fn a_reset_runs_once_across_a_killed_coordinator_and_the_groups_deletion() {
+    let cluster = Cluster::builder(3).steady().set("offsets.topic.num.partitions", 1).start().await;
+    cluster.create_topic(TOPIC, 1, &[]).await;
+    let (admin, partition) = (cluster.admin(), TopicPartition::new(TOPIC, 0));
+    let at = |offset| BTreeMap::from([(partition.clone(), offset)]);
+    admin.set_offsets("g", &at(9)).await.unwrap();
+    let record = admin.reset_offsets("g", "replay", &at(2)).await.unwrap().record;
+    let change = OffsetChange { previous: Some(9), new: 2 };
+    assert_eq!(record.offsets, Some([(partition.clone(), change)].into()));
+
+    cluster.node(coordinator(&cluster, "g").await.0).kill();
+    assert_eq!(admin.committed_offsets("g").await.unwrap(), at(2));
+    admin.set_offsets("g", &at(5)).await.unwrap();
+    let again = admin.reset_offsets("g", "replay", &at(2)).await.unwrap();
+    assert_eq!((again.is_repeat, &again.record), (true, &record));
+    assert_eq!(admin.committed_offsets("g").await.unwrap(), at(5));
+
+    admin.delete_group("g").await.unwrap();
+    assert_eq!(admin.find_reset("g", "replay").await.unwrap(), Some(record));
+    assert_eq!(admin.find_reset("g", "another").await.unwrap(), None);
 }

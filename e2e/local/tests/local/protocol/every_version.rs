@@ -9,12 +9,12 @@ use klamm_wire::messages::{
     alter_configs, alter_partition_reassignments, api_versions, consumer_group_describe,
     consumer_group_heartbeat, create_acls, create_partitions, create_topics, delete_acls,
     delete_groups, delete_topics, describe_acls, describe_client_quotas, describe_cluster,
-    describe_configs, describe_groups, describe_lag, describe_log_dirs, describe_quorum,
-    describe_topic_partitions, describe_user_scram_credentials, elect_leaders, find_coordinator,
-    heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
-    list_groups, list_partition_reassignments, measure_partitions, metadata, offset_delete,
-    offset_for_leader_epoch, permits, rebalance, sync_group, unregister_broker, update_features,
-    validate_settings,
+    describe_configs, describe_groups, describe_lag, describe_log_dirs, describe_members,
+    describe_quorum, describe_topic_partitions, describe_user_scram_credentials, elect_leaders,
+    find_coordinator, heartbeat, incremental_alter_configs, init_producer_id, leave_group,
+    list_config_resources, list_groups, list_partition_reassignments, measure_partitions, metadata,
+    offset_delete, offset_for_leader_epoch, permits, rebalance, resets, sync_group,
+    unregister_broker, update_features, validate_settings,
 };
 use klamm_wire::{ApiKey, ErrorCode, NodeId, ProducerId, Request};
 
@@ -61,6 +61,7 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         coordinator(&cluster, &tour.name).await;
         tour.be_a_member().await;
         tour.be_a_consumer_that_lags(&partition).await;
+        tour.reset_once(&partition).await;
         tour.keep_an_offset(&partition).await;
         tour.grow_and_delete_the_topic().await;
     }
@@ -394,6 +395,8 @@ impl Tour {
             include_authorized_operations: true,
         };
         assert_eq!(only(only(self.ask(&describe).await.groups).members).member_id, "tourist");
+        let describe = describe_members::DescribeMembersRequest { group_id: group_id.clone() };
+        assert_eq!(only(only(self.ask(&describe).await.members).assignment).partitions, [0]);
 
         let probes = vec![measure_partitions::Probe { topic_id, ..Default::default() }];
         let measure = measure_partitions::MeasurePartitionsRequest { probes };
@@ -406,6 +409,19 @@ impl Tour {
 
         request.member_epoch = consumer_group_heartbeat::member_epoch::LEAVE;
         assert_eq!(self.ask(&request).await.error_code, ErrorCode::NONE);
+    }
+
+    async fn reset_once(&mut self, partition: &Partition) {
+        let partitions = vec![resets::WantedOffset { index: 0, offset: 1 }];
+        let request = resets::ResetOffsetsRequest {
+            group_id: self.name.clone(),
+            reset_id: "once".into(),
+            topics: vec![resets::WantedTopic { name: partition.topic.clone(), partitions }],
+        };
+        let done = self.ask(&request).await;
+        assert_eq!((done.error_code, done.is_repeat), (ErrorCode::NONE, false));
+        let request = resets::DescribeResetsRequest { group_id: self.name.clone(), reset_id: None };
+        assert_eq!(self.ask(&request).await.resets, [done.reset]);
     }
 
     async fn keep_an_offset(&mut self, partition: &Partition) {

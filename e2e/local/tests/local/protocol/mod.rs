@@ -11,6 +11,7 @@ mod idempotence;
 mod metadata;
 mod offsets;
 mod produce;
+mod resets;
 mod topic_files;
 mod topic_settings;
 mod versions;

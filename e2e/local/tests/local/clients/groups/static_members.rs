@@ -24,7 +24,8 @@ async fn a_rolling_restart_moves_nothing(name: &str, client: Client, protocol: P
         let (start, successor) = (members.journal(), format!("{instance}-again"));
         members.stop(instance).await;
         feed.write().await;
-        members.start(&successor, protocol, &format!("group.instance.id={instance}"));
+        let settings = format!("group.instance.id={instance} client.rack=elsewhere");
+        members.start(&successor, protocol, &settings);
         members.caught_up(&feed).await;
 
         assert_eq!(members.settled(&feed).await.epoch, epoch);
