@@ -1,4 +1,4 @@
-# The operator's image.
+# The operator's image. Consumers' pods run it too, as an init container.
 image:
   repository: localhost/klamm-operator
   tag: dev
@@ -16,7 +16,8 @@ imagePullSecrets: []
 # The namespaces to watch, which must exist. Empty means all.
 watchNamespaces: []
 
-# Whether the operator may list nodes. If not, every cluster must set spec.rack.zones.
+# Whether the operator may list nodes. If not, every cluster must set spec.rack.zones,
+# and consumers get no client.rack.
 zoneDiscovery: true
 
 crds:

@@ -17,6 +17,18 @@ pub const STORAGE_GROWTH_PENDING: &str = "StorageGrowthPending";
 /// On a `KafkaCluster`: partitions are moving between brokers, whoever started that.
 pub const REBALANCING: &str = "Rebalancing";
 
+/// On a `ConsumerGroup`: records wait, and the commits do not move.
+pub const STALLED: &str = "Stalled";
+
+/// On a `ConsumerGroup`: some partitions are far behind the others of their topic.
+pub const SKEWED: &str = "Skewed";
+
+/// On a `ConsumerGroup`: some members have no partition.
+pub const IDLE_MEMBERS: &str = "IdleMembers";
+
+/// On a `ConsumerGroup`: retention is about to delete unread records, or has.
+pub const RETENTION_AT_RISK: &str = "RetentionAtRisk";
+
 /// The condition of the given type.
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == type_)

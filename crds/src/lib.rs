@@ -7,6 +7,7 @@ mod cluster;
 pub mod condition;
 mod consumer_group;
 pub mod manifests;
+mod offset_reset;
 mod pod;
 mod quantity;
 mod rebalance;
@@ -15,6 +16,7 @@ mod roll;
 mod rules;
 mod settings;
 mod topic;
+mod workload;
 
 pub use cluster::{
     DEFAULT_STORAGE_SIZE, DEFAULT_TOPOLOGY_KEY, DefaultsInForce, ImagePullPolicy, KafkaCluster,
@@ -22,8 +24,9 @@ pub use cluster::{
     TopicDefaults, ZoneStatus,
 };
 pub use consumer_group::{
-    ConsumerGroup, ConsumerGroupSpec, ConsumerGroupStatus, MAX_TOPICS_IN_STATUS, TopicLag,
+    ConsumerGroup, ConsumerGroupSpec, ConsumerGroupStatus, MAX_MEMBERS_IN_STATUS, MAX_PARTITIONS_IN_STATUS, MAX_TOPICS_IN_STATUS, MemberStatus, TopicLag,
 };
+pub use offset_reset::{MAX_OFFSETS, OffsetReset, OffsetResetStatus, PartitionOffset, ResetPhase, ResetTo};
 pub use pod::PodOptions;
 pub use quantity::Quantity;
 pub use rebalance::{
@@ -33,12 +36,19 @@ pub use reference::{ClusterRef, SecretRef};
 pub use roll::{MAX_NAMES_IN_ROLL, Roll, RollStatus, RollUnit};
 pub use settings::{BadSetting, REFILL_THROTTLE, Settings, THROTTLE_SETTINGS};
 pub use topic::{DeletionPolicy, Topic, TopicSpec, TopicStatus};
+pub use workload::{Autoscale, GroupProtocol, MAX_CONSUMERS, PodTemplate, Workload, WorkloadRoll};
 
 /// The label that names the `KafkaCluster` on its pods, claims and other objects.
 pub const CLUSTER_LABEL: &str = "klamm.dev/cluster";
 
 /// The label that names the zone on a broker's pod and claim.
 pub const ZONE_LABEL: &str = "klamm.dev/zone";
+
+/// The label that names the `ConsumerGroup` on its StatefulSet and pods.
+pub const CONSUMER_GROUP_LABEL: &str = "klamm.dev/consumer-group";
+
+/// On a consumer's pod: its node's zone, or nothing if that has none or cannot be read.
+pub const ZONE_ANNOTATION: &str = "klamm.dev/zone";
 
 /// On any of the three kinds, with any value but `false`: the operator changes nothing for it.
 pub const PAUSED_ANNOTATION: &str = "klamm.dev/paused";

@@ -138,6 +138,14 @@ pub(crate) fn topic_schema(_: &mut SchemaGenerator) -> Schema {
     schema(RESERVED_FOR_TOPICS)
 }
 
+pub(crate) fn group_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "maxProperties": 256,
+        "x-kubernetes-preserve-unknown-fields": true,
+    })
+}
+
 /// CEL cannot see into an untyped map, so each reserved name is a property that is never valid.
 fn schema(reserved: &[(&str, &str)]) -> Schema {
     let property = |&(name, advice): &(&str, &str)| {

@@ -6,7 +6,9 @@
 mod backoff;
 mod cluster;
 mod cluster_ref;
+mod consumer_properties;
 mod context;
+mod deletion;
 mod directory;
 mod error;
 mod group;
@@ -16,6 +18,7 @@ mod mirror;
 mod moves;
 mod options;
 mod outage;
+mod overrides;
 mod pause;
 mod report;
 mod rivalry;
@@ -30,7 +33,7 @@ use futures::future;
 use kube::Client;
 use tracing::info;
 
-pub use crate::options::Options;
+pub use crate::options::{Command, Options};
 use crate::{context::Context, health::Health, leader::Election};
 
 /// Runs the operator until `stop`. Fails if it cannot start, or loses its leadership.

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stderr};
 
 use anyhow::anyhow;
 use clap::Parser;
-use klamm_operator::Options;
+use klamm_operator::{Command, Options};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
@@ -21,6 +21,10 @@ async fn main() -> anyhow::Result<()> {
         .with_writer(stderr)
         .with_ansi(stderr().is_terminal())
         .init();
+
+    if let Some(Command::ConsumerProperties(command)) = &options.command {
+        return command.run().await;
+    }
 
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;

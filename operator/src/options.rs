@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use clap::{Parser, builder::NonEmptyStringValueParser, value_parser};
+use clap::{Parser, Subcommand, builder::NonEmptyStringValueParser, value_parser};
+
+use crate::consumer_properties::WriteProperties;
 
 /// Runs Klamm's Kafka clusters, topics and consumer groups on Kubernetes.
 #[derive(Clone, Debug, Parser)]
@@ -20,6 +22,15 @@ pub struct Options {
     /// The pull policy of clusters that name none
     #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
     pub broker_image_pull_policy: String,
+
+    /// This program's image, which consumers' pods run as an init container
+    #[arg(long, default_value = "localhost/klamm-operator:dev")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub operator_image: String,
+
+    /// The pull policy of that init container
+    #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
+    pub operator_image_pull_policy: String,
 
     /// How often clusters and topics are checked for drift
     #[arg(long, default_value_t = 30, value_parser = value_parser!(u64).range(1..=86_400))]
@@ -40,6 +51,15 @@ pub struct Options {
     /// The port of /healthz and /readyz
     #[arg(long, default_value_t = 8080)]
     pub health_port: u16,
+
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Clone, Debug, Subcommand)]
+pub enum Command {
+    /// Writes a consumer's properties file, in the init container of its pod
+    ConsumerProperties(WriteProperties),
 }
 
 impl Options {

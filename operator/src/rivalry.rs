@@ -11,6 +11,8 @@ pub const CONFLICT: &str = "Conflict";
 pub trait Claimant: Watched {
     /// What it stands for: "topic" or "group".
     const SUBJECT: &'static str;
+    /// The reason of the warning that this was kept against the resource's policy.
+    const KEPT: &'static str;
 
     fn cluster_ref(&self) -> &ClusterRef;
 

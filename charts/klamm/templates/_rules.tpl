@@ -5,11 +5,8 @@
   resources: [kafkaclusters]
   verbs: [get, list, watch, patch]
 - apiGroups: [klamm.dev]
-  resources: [topics]
+  resources: [topics, consumergroups]
   verbs: [list, watch, patch]
-- apiGroups: [klamm.dev]
-  resources: [consumergroups]
-  verbs: [list, watch]
 - apiGroups: [klamm.dev]
   resources: [kafkaclusters/status, topics/status, consumergroups/status]
   verbs: [patch]
@@ -31,10 +28,10 @@
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch]
-# delete: restarts
+# delete: restarts. patch: a consumer's zone. create: only dry runs, to check a consumer's template.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch, delete]
+  verbs: [get, list, watch, create, patch, delete]
 # A finalizer lets go when its namespace is being deleted.
 - apiGroups: [""]
   resources: [namespaces]

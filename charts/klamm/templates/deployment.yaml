@@ -35,6 +35,8 @@ spec:
           args:
             - {{ printf "--broker-image=%s:%s" .Values.brokerImage.repository .Values.brokerImage.tag | quote }}
             - --broker-image-pull-policy={{ .Values.brokerImage.pullPolicy }}
+            - {{ printf "--operator-image=%s:%s" .Values.image.repository .Values.image.tag | quote }}
+            - --operator-image-pull-policy={{ .Values.image.pullPolicy }}
             - --lease-name={{ include "klamm.name" . }}
             - --resync-seconds={{ .Values.resyncSeconds }}
             {{- with .Values.watchNamespaces }}

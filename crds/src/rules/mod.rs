@@ -4,6 +4,7 @@
 //! object. So these rules sit on the spec or the root, which always exist, and fill in defaults.
 
 pub mod cluster;
+pub mod group;
 pub mod pod;
 pub mod topic;
 

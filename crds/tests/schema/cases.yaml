@@ -93,3 +93,21 @@ ConsumerGroup:
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main, namespace: a}}, refused: clusterRef.namespace cannot be}
   - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, groupId: other}, refused: groupId cannot be changed}
   - {old: {clusterRef: {name: main}, groupId: other}, new: {clusterRef: {name: main}}, refused: groupId cannot be changed}
+
+  - {name: a.b, new: {clusterRef: {name: main}}}
+  - {name: a.b, new: {clusterRef: {name: main}, workload: {template: {spec: {}}}}, refused: at most 52 characters and no dot}
+  - {name: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa, new: {clusterRef: {name: main}, workload: {template: {spec: {}}}}}
+  - {name: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa, new: {clusterRef: {name: main}, workload: {template: {spec: {}}}}, refused: at most 52 characters}
+  - {new: {clusterRef: {name: main}, workload: {sessionTimeout: 1m30s, autoscale: {maxReplicas: 1, targetLag: 5s, cooldown: 1h}, template: {spec: {}}}}}
+  - {new: {clusterRef: {name: main}, workload: {sessionTimeout: 60ms, template: {spec: {}}}}, refused: sessionTimeout must be from 1s to 24h}
+  - {new: {clusterRef: {name: main}, workload: {autoscale: {maxReplicas: 2, targetLag: 0s}, template: {spec: {}}}}, refused: targetLag must be}
+  - {new: {clusterRef: {name: main}, workload: {autoscale: {minReplicas: 3, maxReplicas: 2}, template: {spec: {}}}}, refused: minReplicas cannot be above}
+
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Earliest, topics: [t]}}}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Time, time: "2026-01-01T00:00:00Z"}}}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Offsets, offsets: [{topic: t, partition: 0, offset: 1}]}}}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Time}}, refused: time is needed}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Latest, time: "2026-01-01T00:00:00Z"}}, refused: time is needed}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Offsets}}, refused: offsets is needed}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Earliest, offsets: [{topic: t, partition: 0, offset: 1}]}}, refused: offsets is needed}
+  - {new: {clusterRef: {name: main}, offsetReset: {id: a, to: Offsets, topics: [t], offsets: [{topic: t, partition: 0, offset: 1}]}}, refused: topics cannot be combined}

@@ -13,8 +13,8 @@ mod names;
 mod observe;
 mod observed;
 mod plan;
-mod pods;
-mod properties;
+pub mod pods;
+pub mod properties;
 mod recall;
 mod scaling;
 mod scheduling;
@@ -46,7 +46,7 @@ use kube::{
     runtime::{Controller, WatchStreamExt, controller::Action, reflector::ObjectRef, watcher},
 };
 
-pub use self::names::Names;
+pub use self::{act::delete, child::Kind, names::{Names, fingerprint}};
 use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL, scaling::Reply, step::Outcome};
 use crate::{
     context::{Context, OPERATOR, now},

@@ -1,4 +1,4 @@
-//! What a broker's pod is doing.
+//! What a pod is doing: a broker's, unless said otherwise.
 
 use k8s_openapi::{
     api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
@@ -62,6 +62,14 @@ pub fn is_outdated(pod: &Pod, set: &DynamicObject) -> Option<bool> {
 }
 
 pub fn trouble(pod: Option<&Pod>) -> Option<Trouble> {
+    trouble_in(pod, pod.and_then(broker))
+}
+
+/// For any pod, with those of its containers that matter.
+pub fn trouble_in<'a>(
+    pod: Option<&Pod>,
+    containers: impl IntoIterator<Item = &'a ContainerStatus>,
+) -> Option<Trouble> {
     let Some(pod) = pod else { return Some(Trouble::NotCreated) };
     if is_ready(pod) {
         return None;
@@ -72,7 +80,7 @@ pub fn trouble(pod: Option<&Pod>) -> Option<Trouble> {
     if let Some(refusal) = condition(pod, "PodScheduled").filter(|it| it.status == "False") {
         return Some(Trouble::Unschedulable(refusal.message.clone().unwrap_or_default()));
     }
-    Some(broker(pod).and_then(container_trouble).unwrap_or(Trouble::Starting))
+    Some(containers.into_iter().filter_map(container_trouble).min().unwrap_or(Trouble::Starting))
 }
 
 fn container_trouble(container: &ContainerStatus) -> Option<Trouble> {

@@ -104,6 +104,19 @@ impl<K: Claimant> Directory<K> {
         )
     }
 
+    /// The resource of this name, as it is cached.
+    pub fn get(&self, namespace: &str, name: &str) -> Option<K> {
+        readable(&self.objects.cache.get(&Key::new(name).within(namespace))).cloned()
+    }
+
+    /// The resource's cluster if that admits it, whether or not it is available.
+    pub fn cluster(&self, object: &K) -> Option<Box<KafkaCluster>> {
+        match self.referent(object, &object.claim().cluster) {
+            Referent::Found(cluster) => Some(cluster),
+            _ => None,
+        }
+    }
+
     fn referent(&self, object: &K, cluster: &ClusterKey) -> Referent {
         if !self.options.watches(&cluster.namespace) {
             return Referent::unwatched(cluster);

@@ -1,6 +1,6 @@
 //! Reads a topic from Kafka, and carries out its plan there.
 
-use klamm_client::{Admin, ConfigChange, ConfigResource, ConfigSource, Error, SettingScope};
+use klamm_client::{Admin, ConfigResource, ConfigSource, Error, SettingScope};
 use klamm_crds::{
     KafkaCluster, Topic, TopicStatus,
     condition::{self, READY},
@@ -13,6 +13,7 @@ use super::{
     plan::{Live, Step, plan},
 };
 use crate::{
+    overrides,
     pause::PAUSED,
     report::{Notice, Problem, count, list, settings_without_effect},
 };
@@ -85,12 +86,8 @@ pub async fn converge(
 pub async fn observe(topic: &Topic, admin: &Admin) -> Result<Option<Live>, Error> {
     let name = topic.topic_name();
     let Some(description) = admin.describe_topic(name).await? else { return Ok(None) };
-    let settings = admin.describe_configs(&ConfigResource::Topic(name.to_owned())).await?;
-    let overrides = settings
-        .into_iter()
-        .filter(|setting| setting.source == ConfigSource::Topic)
-        .map(|setting| (setting.name, setting.value.unwrap_or_default()))
-        .collect();
+    let resource = ConfigResource::Topic(name.to_owned());
+    let overrides = overrides::read(admin, &resource, ConfigSource::Topic).await?;
     let rebalance = match factor::is_in_doubt(topic, &description) {
         true => admin.describe_rebalance().await.ok(),
         false => None,
@@ -125,7 +122,7 @@ async fn take(
         }
         Step::Configure(changes) => {
             admin.alter_configs(&ConfigResource::Topic(name.to_owned()), changes).await?;
-            let changes = list(changes.iter().map(describe));
+            let changes = list(changes.iter().map(overrides::describe));
             Ok(Notice::normal("ConfigApplied", format!("Topic {name}: {changes}.")))
         }
         Step::ChangeFactor(request) => {
@@ -133,16 +130,6 @@ async fn take(
             let factor = list(request.factors.iter().map(|it| it.factor));
             let message = format!("Topic {name} is getting a replication factor of {factor}.");
             Ok(Notice::normal("FactorChangeStarted", message))
-        }
-    }
-}
-
-fn describe(change: &ConfigChange) -> String {
-    match change {
-        ConfigChange::Set { name, value } => format!("set {name}={value}"),
-        ConfigChange::Delete { name } => format!("removed {name}"),
-        ConfigChange::Append { name, .. } | ConfigChange::Subtract { name, .. } => {
-            format!("changed {name}")
         }
     }
 }

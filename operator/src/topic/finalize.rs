@@ -1,11 +1,9 @@
 //! Carries out the deletion of a `Topic` resource. Nothing here trusts a cache.
 
-use std::time::Duration;
-
 use klamm_client::Admin;
 use klamm_crds::{KafkaCluster, Topic};
 use klamm_wire::TopicId;
-use kube::{ResourceExt, api::ListParams, core::DeserializeGuard, runtime::controller::Action};
+use kube::{ResourceExt, api::ListParams, runtime::controller::Action};
 
 use super::{
     Topics,
@@ -13,18 +11,16 @@ use super::{
     ownership::{self, Deletion},
 };
 use crate::{
-    cluster_ref::{self, ClusterKey, Referent, admits},
-    context::now,
-    error::{Result, WhileTrying},
+    cluster_ref::Referent,
+    deletion::{self, BLOCKED_RETRY},
+    error::Result,
     outage::Reply,
-    report::{Notice, Problem, sentences},
+    report::Notice,
     runner::RETRY,
 };
 
 /// Present only where a topic may have to be deleted, so that nothing else waits for the operator.
 pub const FINALIZER: &str = "klamm.dev/delete-topic";
-/// Each try takes several reads from Kubernetes. A change of the cluster brings one sooner.
-const BLOCKED_RETRY: Duration = Duration::from_secs(15);
 
 impl Topics {
     pub(super) async fn finalize(&self, topic: &Topic) -> Result<Action> {
@@ -32,7 +28,7 @@ impl Topics {
             return Ok(Action::await_change());
         }
         let name = topic.topic_name();
-        let referent = self.read_cluster(topic).await;
+        let referent = deletion::read_cluster(&self.context, topic).await;
         let mut deletion = ownership::deletion(topic, &referent, &[]);
         if let (Deletion::Delete(_), Referent::Found(cluster)) = (&deletion, &referent) {
             let namesakes = match self.read_namesakes(name, cluster).await {
@@ -46,16 +42,6 @@ impl Topics {
             deletion = ownership::deletion(topic, &referent, &namesakes);
         }
         let notice = match deletion {
-            Deletion::LetGo => None,
-            Deletion::Keep(why) => {
-                let message = format!("Kept topic {name}, since {why}.");
-                Some(Notice::warning("TopicKept", message))
-            }
-            Deletion::HandOver(heir) => {
-                let message =
-                    format!("Kept topic {name}, since Topic resource {heir} names it too.");
-                Some(Notice::normal("HandedOver", message))
-            }
             Deletion::Delete(id) => match self.delete(id, &referent).await {
                 None => return Ok(Action::requeue(RETRY)),
                 Some(Err(problem)) => return self.wait(topic, &referent, &problem.message).await,
@@ -63,6 +49,7 @@ impl Topics {
                     Some(Notice::normal("Deleted", format!("Deleted topic {name} (id {id}).")))
                 }
             },
+            kept => kept.excuse(topic),
         };
         if let Some(notice) = notice {
             self.context.publish(topic, &notice).await;
@@ -70,70 +57,29 @@ impl Topics {
         self.let_go(topic).await
     }
 
-    async fn read_cluster(&self, topic: &Topic) -> Referent {
-        let key = ClusterKey::named_by(topic);
-        if !self.context.options.watches(&key.namespace) {
-            return Referent::unwatched(&key);
-        }
-        let api = self.context.api_in::<DeserializeGuard<KafkaCluster>>(Some(&key.namespace));
-        match api.get_opt(&key.name).await.trying_to("read the KafkaCluster") {
-            Ok(cluster) => Referent::new(topic, cluster.as_ref()),
-            Err(error) => {
-                Referent::Unreadable(Problem::fault("ReconcileFailed", error.to_string()))
-            }
-        }
-    }
-
     /// The resources that may stand for a topic of this name.
     async fn read_namesakes(&self, name: &str, cluster: &KafkaCluster) -> Result<Vec<Topic>> {
-        let mut scopes = self.context.options.scopes();
-        scopes.retain(|scope| scope.is_none_or(|namespace| admits(cluster, namespace)));
-        let mut found = Vec::new();
-        for scope in scopes {
-            let api = self.context.api_in::<DeserializeGuard<Topic>>(scope);
-            // The schema allows no character in a topic's name that a selector gives a meaning to.
-            for field in ["metadata.name", "spec.topicName"] {
-                let listed =
-                    api.list(&ListParams::default().fields(&format!("{field}={name}"))).await;
-                found.extend(
-                    listed.trying_to("list Topics")?.into_iter().filter_map(|it| it.0.ok()),
-                );
-            }
-        }
-        Ok(found)
+        // The schema allows no character in a topic's name that a selector gives a meaning to.
+        let query = |field| ListParams::default().fields(&format!("{field}={name}"));
+        let queries = ["metadata.name", "spec.topicName"].map(query);
+        deletion::read_rivals(&self.context, cluster, &queries).await
     }
 
     async fn delete(&self, id: TopicId, referent: &Referent) -> Reply<()> {
-        let cluster = match referent {
-            Referent::Found(cluster) => cluster,
-            Referent::Gone(it) | Referent::Forbidden(it) | Referent::Unreadable(it) => {
-                return Some(Err(it.clone()));
-            }
+        let cluster = match deletion::available(referent) {
+            Ok(cluster) => cluster,
+            Err(problem) => return Some(Err(problem)),
         };
-        if let Some(problem) = cluster_ref::unavailability(cluster) {
-            return Some(Err(problem));
-        }
         let delete = |admin: Admin| async move { admin.delete_topic(id).await };
         Some(self.outages.call(&self.context, cluster, delete).await?.map(drop))
     }
 
-    /// Holds the resource back, but not a whole namespace.
     async fn wait(&self, topic: &Topic, referent: &Referent, cause: &str) -> Result<Action> {
-        if !(ownership::has_waited_enough(topic, now())
-            && self.context.is_namespace_leaving(topic).await?)
-        {
-            self.report(topic, Outcome::blocked(topic, ownership::deletion_blocked(cause))).await?;
-            return Ok(Action::requeue(BLOCKED_RETRY));
+        if deletion::gives_way(&self.context, topic, referent, cause).await? {
+            return self.let_go(topic).await;
         }
-        let (name, namespace) = (topic.topic_name(), topic.namespace().unwrap_or_default());
-        let kept = format!("Kept topic {name}, so that namespace {namespace} can be deleted");
-        let notice = Notice::warning("TopicKept", sentences([&*kept, cause]));
-        // A namespace that is being deleted takes no new event.
-        match referent {
-            Referent::Found(cluster) => self.context.publish(&**cluster, &notice).await,
-            _ => self.context.publish(topic, &notice).await,
-        }
-        self.let_go(topic).await
+        self.report(topic, Outcome::blocked(topic, deletion::blocked::<Topic>(cause))).await?;
+        Ok(Action::requeue(BLOCKED_RETRY))
     }
 
     async fn let_go(&self, topic: &Topic) -> Result<Action> {

@@ -1,7 +1,5 @@
 //! What must change for a topic to match its spec.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::jiff::Timestamp;
 use klamm_client::{ConfigChange, NewTopic, TopicDescription};
 use klamm_crds::{KafkaCluster, THROTTLE_SETTINGS, Topic, TopicStatus};
@@ -12,15 +10,14 @@ use super::{
     ownership::managed_id,
 };
 use crate::{
+    overrides::{self, Overrides},
     moves::MIN_ISR,
     report::{Conditions, Notice, Problem, count, list},
-    spelling::means_the_same,
 };
 
 /// Falling back to the default of one of these can delete records.
 const RETENTION_SETTINGS: [&str; 3] = ["cleanup.policy", "retention.bytes", "retention.ms"];
 
-type Overrides = BTreeMap<String, String>;
 
 /// A topic as Kafka has it.
 #[derive(Clone, Debug)]
@@ -139,7 +136,7 @@ fn correct(topic: &Topic, cluster: &KafkaCluster, live: &Live, mut wanted: Overr
         wanted.extend(live.overrides.get(MIN_ISR).map(|kept| (MIN_ISR.to_owned(), kept.clone())));
     }
 
-    let changes = config_changes(&live.overrides, &wanted);
+    let changes = overrides::changes(&live.overrides, &wanted, |name| !THROTTLE_SETTINGS.contains(&name));
     plan.steps.extend((!changes.is_empty()).then_some(Step::Configure(changes)));
     plan.steps.extend(request.map(Step::ChangeFactor));
 
@@ -158,18 +155,6 @@ fn raises_min_isr(cluster: &KafkaCluster, live: &Overrides, wanted: &Overrides) 
     let default = in_force.map(|defaults| defaults.min_in_sync_replicas);
     let min_isr = |own: &Overrides| own.get(MIN_ISR).and_then(|it| it.parse().ok()).or(default);
     min_isr(wanted) > min_isr(live)
-}
-
-fn config_changes(live: &Overrides, wanted: &Overrides) -> Vec<ConfigChange> {
-    let set = wanted
-        .iter()
-        .filter(|(name, value)| !live.get(*name).is_some_and(|live| means_the_same(live, value)))
-        .map(|(name, value)| ConfigChange::Set { name: name.clone(), value: value.clone() });
-    let delete = live
-        .keys()
-        .filter(|name| !wanted.contains_key(*name) && !THROTTLE_SETTINGS.contains(&name.as_str()))
-        .map(|name| ConfigChange::Delete { name: name.clone() });
-    set.chain(delete).collect()
 }
 
 /// Completes `facts` into a status, with the event for a new reason.

@@ -9,10 +9,10 @@ use kube::{ResourceExt, core::DeserializeGuard};
 use serde_json::{Value, json};
 
 use super::{
-    ownership::{Deletion, deletion, has_waited_enough, needs_finalizer},
+    ownership::{Deletion, deletion, needs_finalizer},
     plan::{Live, Plan, Step, plan, status},
 };
-use crate::{
+use crate::{deletion::has_waited_enough, 
     cluster_ref::Referent,
     directory::Standing,
     moves,
