@@ -2,5 +2,6 @@
 //!
 //! The tests are in `tests/kubernetes`, and `make e2e` runs them.
 
+pub mod journal;
 pub mod ledger;
 pub mod report;

@@ -6,15 +6,22 @@ use anyhow::{Context, Result};
 use klamm_crds::KafkaCluster;
 use kube::{ResourceExt, api::ListParams};
 
-use crate::harness::{KafkaClient, manifest::CLUSTER, project_path, scenario};
+use crate::harness::{
+    KafkaClient,
+    manifest::{self, CLUSTER},
+    project_path, scenario,
+};
 
 #[tokio::test]
 async fn every_example_becomes_ready() -> Result<()> {
     scenario("examples", async |namespace| {
         let mut applied = String::new();
         for entry in fs::read_dir(project_path("examples"))? {
-            let path = entry?.path().display().to_string();
-            applied += &namespace.kubectl(&["apply", "-o", "name", "-f", &path]).run().await?;
+            // A workload names its image, and on another cluster ours has another name.
+            let example = fs::read_to_string(entry?.path())?
+                .replace("localhost/klamm-broker:dev", &manifest::broker_image(""));
+            let apply = namespace.kubectl(&["apply", "-o", "name", "-f", "-"]);
+            applied += &apply.run_with_input(&example).await?;
         }
         for object in applied.lines() {
             let wait = ["wait", "--for=condition=Ready", "--timeout=4m", object];

@@ -5,6 +5,7 @@ mod harness;
 mod application_namespaces;
 mod broker_killed_under_load;
 mod cluster_recreated;
+mod consumers_deployed;
 mod examples_applied;
 mod grown_under_load;
 mod nodes_without_zones;
@@ -16,10 +17,14 @@ mod topic_lifecycle;
 
 /// Left out by `make e2e`, and run by `make e2e-full`.
 mod extended {
+    mod consumers_autoscaled;
+    mod consumers_failing;
+    mod consumers_misconfigured;
     mod crds_outlive_the_chart;
     mod disks_grown;
     mod disks_lost;
     mod disks_replaced;
+    mod group_lifecycle;
     mod killed_in_mid_move;
     mod leader_election;
     mod node_lost;
@@ -27,6 +32,7 @@ mod extended {
     mod operator_interrupted;
     mod operator_restarted;
     mod pod_options;
+    mod replay_interrupted;
     mod roll_exposes;
     mod roll_held_up;
     mod rolled_by_zone;

@@ -2,8 +2,10 @@
 //! code plays no part in judging the brokers.
 
 mod admin;
+mod app;
 mod client;
 mod consume;
+mod journal;
 mod member;
 mod produce;
 #[cfg(test)]
@@ -24,7 +26,7 @@ use crate::{
 /// Writes and verifies numbered records, and inspects a cluster. Prints JSON.
 #[derive(Parser)]
 struct Cli {
-    #[arg(long)]
+    #[arg(long, env = "KAFKA_BOOTSTRAP_SERVERS")]
     bootstrap_server: String,
     #[command(subcommand)]
     command: Command,
@@ -40,6 +42,10 @@ enum Command {
     Consume(consume::Options),
     /// Until standard input ends, fail if a partition has too few replicas in sync.
     Watch(watch::Options),
+    /// Be a consumer of a `ConsumerGroup`'s workload, and keep a journal in a topic.
+    App(app::Options),
+    /// Until standard input ends, print the entries of such a journal.
+    Journal { topic: String },
     /// Print the brokers and the topics.
     Describe,
     /// Print a group's committed offset for each partition of a topic.
@@ -91,6 +97,8 @@ fn main() -> Result<()> {
             let input = until_stdin_ends();
             watch::run(&bootstrap, &options, || input.is_finished())
         }
+        Command::App(options) => app::run(&bootstrap, &options),
+        Command::Journal { topic } => journal::follow(&bootstrap, &topic),
         Command::Describe => print(&admin::describe(&bootstrap)?),
         Command::Committed { group, topic } => {
             print(&consume::committed(&bootstrap, &group, &topic)?)

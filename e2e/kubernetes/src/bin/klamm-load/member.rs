@@ -31,12 +31,16 @@ impl Witness {
     }
 }
 
+/// Finds it in a line of the `cgrp` debug log, since the crate has no safe call that tells it.
+pub fn heartbeat_generation(facility: &str, message: &str) -> Option<i32> {
+    let (_, rest) = message.split_once(" generation id ").filter(|_| facility == "HEARTBEAT")?;
+    rest.split(',').next()?.parse().ok()
+}
+
 impl ClientContext for Witness {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        // The crate has no safe call that tells the generation.
-        let generation = message.rsplit_once(" generation id ").filter(|_| facility == "HEARTBEAT");
-        if let Some((_, generation)) = generation {
-            self.0.lock().generation = generation.parse().ok();
+        if let Some(generation) = heartbeat_generation(facility, message) {
+            self.0.lock().generation = Some(generation);
         }
         Verbose.log(level, facility, message);
     }

@@ -62,7 +62,7 @@ fn start_group(
     Running::start("consumer", consume.args(&["--group", GROUP, "--end-from-stdin"]).args(flags))
 }
 
-async fn start_writer(
+pub(super) async fn start_writer(
     client: &KafkaClient<'_>,
     topic: &str,
     first: u64,

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod chart;
 mod client;
 pub mod command;
+pub mod consumers;
 mod diagnostics;
 mod load;
 pub mod manifest;
