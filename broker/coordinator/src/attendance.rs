@@ -13,7 +13,9 @@ pub(crate) struct Attendance(BTreeMap<(GroupId, MemberId), Presence>);
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Presence {
+    /// Or when this coordinator began to listen, unless it `was_heard`.
     heard_at: Duration,
+    was_heard: bool,
     joined_at: Option<Duration>,
     last_absence: Option<Duration>,
     blocks_successor: bool,
@@ -31,6 +33,7 @@ impl Attendance {
         let before = predecessor.and_then(|id| self.0.get(&key(group, id)));
         let presence = Presence {
             heard_at: now,
+            was_heard: true,
             joined_at: Some(now),
             last_absence: before.map(|it| now.saturating_sub(it.heard_at)),
             blocks_successor: false,
@@ -38,9 +41,14 @@ impl Attendance {
         self.0.insert(key(group, member), presence);
     }
 
+    /// For a member that was loaded, and may be long dead.
+    pub fn expect(&mut self, group: &GroupId, member: &MemberId, now: Duration) {
+        self.0.entry(key(group, member)).or_insert(Presence { heard_at: now, ..Default::default() });
+    }
+
     pub fn hear(&mut self, group: &GroupId, member: &MemberId, now: Duration) {
         let presence = self.0.entry(key(group, member)).or_default();
-        (presence.heard_at, presence.blocks_successor) = (now, false);
+        (presence.heard_at, presence.was_heard, presence.blocks_successor) = (now, true, false);
     }
 
     pub fn refuse_successor_of(&mut self, group: &GroupId, member: &MemberId) {
@@ -60,6 +68,7 @@ impl Attendance {
         DescribedMember {
             member_id: member.to_string(),
             silent_for_ms: ago(presence.heard_at),
+            was_heard: presence.was_heard,
             joined_ago_ms: presence.joined_at.map_or(-1, ago),
             blocks_successor: presence.blocks_successor,
             last_absence_ms: presence.last_absence.map_or(-1, whole_millis),

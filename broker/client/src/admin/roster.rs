@@ -32,6 +32,8 @@ pub struct RosterMember {
     pub is_away: bool,
     /// At most as long as this coordinator has served.
     pub silent_for: Duration,
+    /// By this coordinator. If not, it may have been silent for longer.
+    pub was_heard: bool,
     /// `None` if it joined under an earlier coordinator.
     pub joined_ago: Option<Duration>,
     /// A join with its instance id got `UNRELEASED_INSTANCE_ID` since it was last heard.
@@ -80,6 +82,7 @@ impl RosterMember {
             session_timeout: known(member.session_timeout_ms).unwrap_or_default(),
             is_away: member.is_away,
             silent_for: known(member.silent_for_ms).unwrap_or_default(),
+            was_heard: member.was_heard,
             joined_ago: known(member.joined_ago_ms),
             blocks_successor: member.blocks_successor,
             last_absence: known(member.last_absence_ms),

@@ -54,7 +54,7 @@ impl ClassicGroup {
                 ..attendance.described(&self.id, id, context.now)
             };
             if member.is_waiting() {
-                described.silent_for_ms = 0;
+                (described.silent_for_ms, described.was_heard) = (0, true);
             }
             if self.protocol_type == PROTOCOL_TYPE {
                 let assigned = assigned_in(&member.assignment, context.topics);

@@ -79,7 +79,7 @@ impl ClassicGroup {
     /// Starts the timers of a group that was just loaded.
     pub fn resume(&mut self, shared: &mut Shared, context: &Context) {
         for id in self.members.keys() {
-            self.renew_session(id, shared, context);
+            self.start_session(id, shared, context);
         }
         if self.phase == Phase::Completing {
             self.rebalance(Cause::CoordinatorMoved, shared, context);

@@ -104,11 +104,18 @@ impl Operation for LeaveGroupRequest {
 
 impl ClassicGroup {
     pub(super) fn renew_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) {
-        // A new member's timer bounds its first join instead.
-        if let Some(member) = self.members.get(id).filter(|member| !member.is_new) {
-            shared.timers.set(self.session_timer(id), context.now + member.session_timeout());
+        if self.start_session(id, shared, context) {
             shared.attendance.hear(&self.id, id, context.now);
         }
+    }
+
+    /// Gives it a whole session, though it has not spoken. Returns whether it has a session.
+    pub(super) fn start_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) -> bool {
+        // A new member's timer bounds its first join instead.
+        let Some(member) = self.members.get(id).filter(|member| !member.is_new) else { return false };
+        shared.timers.set(self.session_timer(id), context.now + member.session_timeout());
+        shared.attendance.expect(&self.id, id, context.now);
+        true
     }
 
     pub fn session_expired(&mut self, id: &MemberId, shared: &mut Shared, context: &Context) {

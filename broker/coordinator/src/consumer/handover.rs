@@ -84,7 +84,7 @@ impl ConsumerGroup {
     pub fn take_over(&mut self, shared: &mut Shared, context: &Context) {
         for id in self.members.keys() {
             self.save_member(id, shared);
-            self.renew_session(id, shared, context);
+            self.start_session(id, shared, context);
         }
         if self.is_empty() {
             self.empty_since = context.unix_ms;

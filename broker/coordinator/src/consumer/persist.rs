@@ -82,7 +82,7 @@ impl ConsumerGroup {
             self.save_member(id, shared);
         }
         for (id, member) in &self.members {
-            self.renew_session(id, shared, context);
+            self.start_session(id, shared, context);
             if !member.revoking.is_empty() {
                 shared.timers.set(self.overdue_timer(id), context.now + member.rebalance_timeout());
             }

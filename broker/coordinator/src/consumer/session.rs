@@ -80,11 +80,18 @@ impl ConsumerGroup {
     }
 
     pub(super) fn renew_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) {
-        let Some(member) = self.members.get(id) else { return };
-        shared
-            .timers
-            .set(self.session_timer(id), context.now + self.session_timeout(member, context));
-        shared.attendance.hear(&self.id, id, context.now);
+        if self.start_session(id, shared, context) {
+            shared.attendance.hear(&self.id, id, context.now);
+        }
+    }
+
+    /// Gives it a whole session, though it has not spoken. Returns whether it is a member.
+    pub(super) fn start_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) -> bool {
+        let Some(member) = self.members.get(id) else { return false };
+        let timeout = self.session_timeout(member, context);
+        shared.timers.set(self.session_timer(id), context.now + timeout);
+        shared.attendance.expect(&self.id, id, context.now);
+        true
     }
 
     pub(super) fn session_timeout(&self, member: &Member, context: &Context) -> Duration {

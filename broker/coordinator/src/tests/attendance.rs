@@ -90,6 +90,7 @@ fn a_member_of_the_consumer_protocol_is_away_until_its_successor_comes() {
         session_timeout_ms: 10_000,
         is_away: false,
         silent_for_ms: 1000,
+        was_heard: true,
         joined_ago_ms: 1000,
         blocks_successor: false,
         last_absence_ms: 4000,
@@ -111,4 +112,17 @@ fn a_member_blocks_its_successor_until_it_is_heard_or_removed_by_both_its_ids() 
     stage.settles(&["ann", "bob2"]);
     assert_eq!(stage.call(&remove, 5).members[0].error_code, ErrorCode::FENCED_INSTANCE_ID);
     assert_eq!(stage.roster().members.len(), 2);
+}
+
+#[test]
+fn a_new_coordinator_has_heard_nobody_until_they_speak() {
+    let mut stage = static_members::static_pair();
+    assert!(!stage.coordinator_moves().member("bob").was_heard);
+    stage.heartbeat("bob");
+    assert_eq!([stage.member("ann").was_heard, stage.member("bob").was_heard], [false, true]);
+
+    let mut stage = consumer_protocol::static_pair();
+    assert!(!stage.coordinator_moves().member("bob").was_heard);
+    stage.settles(&["bob"]);
+    assert_eq!([stage.member("ann").was_heard, stage.member("bob").was_heard], [false, true]);
 }

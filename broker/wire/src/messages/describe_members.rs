@@ -33,6 +33,8 @@ super::declare! {
         is_away: bool,
         /// At most as long as this coordinator has served.
         silent_for_ms: i64,
+        /// By this coordinator. If not, the silence may be longer than it says.
+        was_heard: bool,
         /// Not known if it joined under an earlier coordinator.
         joined_ago_ms: i64 = -1,
         /// A join with its instance id was refused since it was last heard.
