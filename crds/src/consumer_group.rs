@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClusterRef, DeletionPolicy, GroupProtocol, OffsetReset, OffsetResetStatus, Settings, Workload, WorkloadRoll,
+    ClusterRef, DeletionPolicy, GroupProtocol, OffsetReset, OffsetResetStatus, Settings, Workload,
+    WorkloadRoll,
     condition::Condition,
     is_default,
     rules::{self, TOPIC_NAME_PATTERN},

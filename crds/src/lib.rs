@@ -24,9 +24,12 @@ pub use cluster::{
     TopicDefaults, ZoneStatus,
 };
 pub use consumer_group::{
-    ConsumerGroup, ConsumerGroupSpec, ConsumerGroupStatus, MAX_MEMBERS_IN_STATUS, MAX_PARTITIONS_IN_STATUS, MAX_TOPICS_IN_STATUS, MemberStatus, TopicLag,
+    ConsumerGroup, ConsumerGroupSpec, ConsumerGroupStatus, MAX_MEMBERS_IN_STATUS,
+    MAX_PARTITIONS_IN_STATUS, MAX_TOPICS_IN_STATUS, MemberStatus, TopicLag,
 };
-pub use offset_reset::{MAX_OFFSETS, OffsetReset, OffsetResetStatus, PartitionOffset, ResetPhase, ResetTo};
+pub use offset_reset::{
+    MAX_OFFSETS, OffsetReset, OffsetResetStatus, PartitionOffset, ResetPhase, ResetTo,
+};
 pub use pod::PodOptions;
 pub use quantity::Quantity;
 pub use rebalance::{

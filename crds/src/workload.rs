@@ -22,7 +22,8 @@ pub struct Workload {
     /// The number of pods. Defaults to 1. `kubectl scale` sets it too. With `autoscale`, an edit
     /// sets the count once, and 0 stops the consumers.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0, max = MAX_CONSUMERS))]
+    // The scale subresource cannot be read while the field is missing.
+    #[schemars(range(min = 0, max = MAX_CONSUMERS), extend("default" = 1))]
     pub replicas: Option<i32>,
 
     /// The group protocol: Classic (the default) or Consumer (KIP-848). An edit rolls the pods.

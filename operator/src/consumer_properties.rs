@@ -80,6 +80,8 @@ fn properties(variable: impl Fn(&str) -> Option<String>, zone: Option<String>) -
         RACK => variable(name).or_else(|| zone.clone()),
         // The clients refuse one under that protocol.
         SESSION_TIMEOUT if is_consumer => None,
+        // Older versions of librdkafka refuse the name, and classic is every client's default.
+        PROTOCOL if !is_consumer => None,
         _ => variable(name),
     };
     let entry = |(name, property): (&'static str, &str)| {
@@ -99,7 +101,8 @@ mod tests {
 
     #[test]
     fn the_file_has_what_is_set_and_what_the_protocol_allows() {
-        let classic = [(GROUP_ID, "a\nb"), (INSTANCE_ID, ""), (SESSION_TIMEOUT, "9")];
+        let classic =
+            [(GROUP_ID, "a\nb"), (INSTANCE_ID, ""), (PROTOCOL, "classic"), (SESSION_TIMEOUT, "9")];
         let expected = "client.rack=z\ngroup.id=a\\u000Ab\nsession.timeout.ms=9\n";
         assert_eq!(file(&classic, Some("z")), expected);
         let consumer = [(PROTOCOL, "consumer"), (SESSION_TIMEOUT, "9")];

@@ -19,7 +19,11 @@ pub async fn read(
 }
 
 /// What makes `live` as `wanted`. Of the other settings, only those that are `ours` go.
-pub fn changes(live: &Overrides, wanted: &Overrides, ours: impl Fn(&str) -> bool) -> Vec<ConfigChange> {
+pub fn changes(
+    live: &Overrides,
+    wanted: &Overrides,
+    ours: impl Fn(&str) -> bool,
+) -> Vec<ConfigChange> {
     let set = wanted
         .iter()
         .filter(|(name, value)| !live.get(*name).is_some_and(|live| means_the_same(live, value)))

@@ -43,7 +43,9 @@ impl Attendance {
 
     /// For a member that was loaded, and may be long dead.
     pub fn expect(&mut self, group: &GroupId, member: &MemberId, now: Duration) {
-        self.0.entry(key(group, member)).or_insert(Presence { heard_at: now, ..Default::default() });
+        self.0
+            .entry(key(group, member))
+            .or_insert(Presence { heard_at: now, ..Default::default() });
     }
 
     pub fn hear(&mut self, group: &GroupId, member: &MemberId, now: Duration) {

@@ -12,7 +12,9 @@ pub fn name_fits_a_workload() -> Rule {
         "!has(self.spec.workload) || \
          (size(self.metadata.name) <= 52 && !self.metadata.name.contains('.'))",
     )
-    .message("with a workload, metadata.name has at most 52 characters and no dot; set spec.groupId")
+    .message(
+        "with a workload, metadata.name has at most 52 characters and no dot; set spec.groupId",
+    )
 }
 
 pub fn lasts_from_a_second_to_a_day(field: &str) -> Rule {

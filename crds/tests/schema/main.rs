@@ -94,10 +94,11 @@ fn kubectl_explain_describes_every_field() {
 }
 
 #[test]
-fn no_default_is_frozen_into_the_schema() {
+fn no_default_is_frozen_into_the_schema_but_that_which_scaling_needs() {
     for (kind, schema) in schemas() {
         for (path, field) in fields(&kind, &schema) {
-            assert!(field.get("default").is_none(), "{path} has a default");
+            let is_scaled = path.ends_with(".spec.workload.replicas");
+            assert_eq!(field.get("default").is_some(), is_scaled, "{path}");
         }
     }
 }

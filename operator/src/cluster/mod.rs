@@ -46,7 +46,11 @@ use kube::{
     runtime::{Controller, WatchStreamExt, controller::Action, reflector::ObjectRef, watcher},
 };
 
-pub use self::{act::delete, child::Kind, names::{Names, fingerprint}};
+pub use self::{
+    act::delete,
+    child::Kind,
+    names::{Names, fingerprint},
+};
 use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL, scaling::Reply, step::Outcome};
 use crate::{
     context::{Context, OPERATOR, now},

@@ -51,7 +51,9 @@ pub async fn act(
 async fn in_kubernetes(context: &Context, group: &ConsumerGroup, step: &Step) -> Result<()> {
     let (sets, name) = (set_api(context, group), group.name_any());
     let written = match step {
-        Step::ApplySet(set) => sets.patch(&name, &forced_apply(), &Patch::Apply(set)).await.map(drop),
+        Step::ApplySet(set) => {
+            sets.patch(&name, &forced_apply(), &Patch::Apply(set)).await.map(drop)
+        }
         Step::PatchSet(patch) => {
             let params = PatchParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
             sets.patch(&name, &params, &Patch::Merge(patch)).await.map(drop)
@@ -87,7 +89,8 @@ async fn in_kafka(
             Err(error) if error.code() == Some(ErrorCode::NON_EMPTY_GROUP) => Ok(false),
             Err(error) if error.code().is_some() && !error.is_retriable() => {
                 let problem = reset::invalid(&error);
-                memory.refused_reset = Some((group.metadata.generation, problem.clone()));
+                memory.refused_reset =
+                    group.spec.offset_reset.clone().map(|it| (it, problem.clone()));
                 return Err(problem);
             }
             outcome => outcome.map(|_| true),

@@ -47,7 +47,10 @@ pub fn of(kafka: &Kafka, crew: &Crew, now: Timestamp) -> ConsumerGroupStatus {
         oldest_unread_time: age.and_then(|age| now.checked_sub(age).ok()).and_then(moment),
         verdict: Some(verdict_name(lag.verdict)),
         skew_percent: measured.skew_percent.map(i32::from),
-        expected_loss_time: lag.time_to_loss.and_then(|left| now.checked_add(left).ok()).and_then(moment),
+        expected_loss_time: lag
+            .time_to_loss
+            .and_then(|left| now.checked_add(left).ok())
+            .and_then(moment),
         lost_records: Some(signed(lag.lost_records)).filter(|lost| *lost > 0),
         topics,
         ..Default::default()

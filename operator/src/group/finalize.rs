@@ -36,7 +36,11 @@ pub fn emptied(group: &ConsumerGroup) -> ConsumerGroup {
 }
 
 impl Groups {
-    pub(super) async fn finalize(&self, group: &ConsumerGroup, memory: &mut Memory) -> Result<Action> {
+    pub(super) async fn finalize(
+        &self,
+        group: &ConsumerGroup,
+        memory: &mut Memory,
+    ) -> Result<Action> {
         if !group.finalizers().iter().any(|name| name == FINALIZER) {
             return Ok(Action::await_change());
         }
@@ -46,9 +50,13 @@ impl Groups {
         let mut fate = Deletion::of(group, target, &referent, &[]);
         let mut cluster = deletion::available(&referent).map_err(|problem| problem.message);
         if let (Deletion::Delete(()), Referent::Found(found)) = (&fate, &referent) {
-            match deletion::read_rivals::<ConsumerGroup>(context, found, &[ListParams::default()]).await {
+            match deletion::read_rivals::<ConsumerGroup>(context, found, &[ListParams::default()])
+                .await
+            {
                 // It may have been paused, or set to Retain, since it was cached.
-                Ok(all) if !all.iter().any(|it| it.resource_version() == group.resource_version()) => {
+                Ok(all)
+                    if !all.iter().any(|it| it.resource_version() == group.resource_version()) =>
+                {
                     return Ok(Action::requeue(FOLLOW_UP));
                 }
                 Ok(all) => fate = Deletion::of(group, target, &referent, &all),
@@ -83,7 +91,9 @@ impl Groups {
         let members = observed.kafka().map(|kafka| list(kafka.members().iter().map(name_of)));
         let cause = match (cluster, members) {
             (Ok(_), Some(_)) if observed.set.is_some() => "its consumers are stopping".to_owned(),
-            (Ok(_), Some(members)) if !members.is_empty() => format!("it has the members {members}"),
+            (Ok(_), Some(members)) if !members.is_empty() => {
+                format!("it has the members {members}")
+            }
             (Ok(cluster), Some(_)) => {
                 let id = group.group_id();
                 let delete = |admin: Admin| async move { admin.delete_group(id).await };

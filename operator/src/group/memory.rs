@@ -9,7 +9,7 @@ use std::{
 };
 
 use k8s_openapi::jiff::Timestamp;
-use klamm_crds::ConsumerGroup;
+use klamm_crds::{ConsumerGroup, OffsetReset};
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
@@ -31,8 +31,8 @@ pub struct Memory {
     pub without_set: Option<i64>,
     /// The template that Kubernetes last refused, and when.
     pub refused_template: Option<(String, Timestamp, Problem)>,
-    /// The generation whose reset the brokers refused for good.
-    pub refused_reset: Option<(Option<i64>, Problem)>,
+    /// The reset that the brokers refused for good.
+    pub refused_reset: Option<(OffsetReset, Problem)>,
 }
 
 type Shared = Arc<tokio::sync::Mutex<Memory>>;

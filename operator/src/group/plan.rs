@@ -30,7 +30,10 @@ pub enum Step {
     DeleteSet(Option<String>),
     DeletePod(Box<Pod>),
     RemoveMembers(Vec<StaticMember>),
-    Reset { id: String, offsets: BTreeMap<TopicPartition, i64> },
+    Reset {
+        id: String,
+        offsets: BTreeMap<TopicPartition, i64>,
+    },
 }
 
 #[derive(Debug, Default)]
@@ -62,7 +65,12 @@ pub struct Facts<'a> {
     pub crew: &'a Crew<'a>,
 }
 
-pub fn plan(group: &ConsumerGroup, observed: &Observed, memory: &mut Memory, now: Timestamp) -> Plan {
+pub fn plan(
+    group: &ConsumerGroup,
+    observed: &Observed,
+    memory: &mut Memory,
+    now: Timestamp,
+) -> Plan {
     let previous = &group.status.clone().unwrap_or_default();
     let claim = Set::claim(group, observed.set.as_ref());
     let set = claim.as_ref().ok().and_then(Option::as_ref);
@@ -82,7 +90,7 @@ pub fn plan(group: &ConsumerGroup, observed: &Observed, memory: &mut Memory, now
     let facts = &Facts { group, previous, kafka, set, crew: &crew };
 
     let mut plan = Plan { status: figures::of(kafka, &crew, now), ..Plan::default() };
-    plan.problems.extend(claim.as_ref().err().cloned());
+    plan.problems.extend(group.spec.workload.as_ref().and(claim.as_ref().err()).cloned());
     plan.problems.extend(observed.draft.as_ref().and_then(|it| it.as_ref().err()).cloned());
     settings::plan(facts, &mut plan);
     plan.problems.extend(figures::missing_topics(group, &kafka.lag));
@@ -111,7 +119,7 @@ fn hold(
         selector: group.spec.workload.as_ref().map(|_| workload::selector(group)),
         ..Default::default()
     };
-    let unwanted = set.filter(|_| !may_run && paused(group).is_none());
+    let unwanted = set.filter(|set| set.is_owned() && !may_run && paused(group).is_none());
     let steps = unwanted.map(Set::deletion).into_iter().collect();
     Plan { steps, problems: vec![problem.clone()], status, ..Plan::default() }
 }

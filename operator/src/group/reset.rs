@@ -3,7 +3,8 @@
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_client::{Error, ResetRecord, ResetTarget, TopicPartition};
 use klamm_crds::{
-    ConsumerGroup, MAX_OFFSETS, OffsetReset, OffsetResetStatus, PartitionOffset, ResetPhase, ResetTo,
+    ConsumerGroup, MAX_OFFSETS, OffsetReset, OffsetResetStatus, PartitionOffset, ResetPhase,
+    ResetTo,
 };
 
 use super::{
@@ -40,7 +41,9 @@ pub fn invalid(error: &Error) -> Problem {
 
 pub fn failed_lookup(error: &Error) -> Lookup {
     match error.cause() {
-        Error::NoSuchTopic(_) => Lookup::Invalid(Problem { reason: "TopicNotFound", ..invalid(error) }),
+        Error::NoSuchTopic(_) => {
+            Lookup::Invalid(Problem { reason: "TopicNotFound", ..invalid(error) })
+        }
         Error::Invalid(_) => Lookup::Invalid(invalid(error)),
         _ => Lookup::Unknown(Problem::from_kafka(error)),
     }
@@ -53,9 +56,11 @@ pub fn plan(facts: &Facts, memory: &Memory, plan: &mut Plan) -> bool {
         plan.status.offset_reset = last.filter(|last| last.phase == ResetPhase::Done);
         return false;
     };
-    let (id, generation) = (&wanted.id, facts.group.metadata.generation);
-    let was_stopped = facts.set.is_some_and(|set| set.record.is_stopped);
-    let refusal = memory.refused_reset.as_ref().filter(|(when, _)| *when == generation);
+    let id = &wanted.id;
+    // A new workload must not read what the reset is meant to skip.
+    let is_new = facts.set.is_none() && facts.group.spec.workload.is_some();
+    let was_stopped = is_new || facts.set.is_some_and(|set| set.record.is_stopped);
+    let refusal = memory.refused_reset.as_ref().filter(|(refused, _)| refused == wanted);
     let outsiders = list(facts.crew.outsiders().iter().map(|member| name_of(member)));
     let (phase, problem, must_stop) = match (lookup, refusal) {
         (Lookup::Used(record), _) => {

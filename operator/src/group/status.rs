@@ -60,7 +60,8 @@ fn progress(status: &ConsumerGroupStatus) -> impl PartialEq {
 fn reset_done(new: &ConsumerGroupStatus, old: &ConsumerGroupStatus) -> Option<Notice> {
     let reset = new.offset_reset.as_ref().filter(|_| new.offset_reset != old.offset_reset)?;
     let time = reset.time.as_ref().filter(|_| reset.phase == ResetPhase::Done)?;
-    let message = format!("Reset {} moved the offsets at {}, and will not again.", reset.id, time.0);
+    let message =
+        format!("Reset {} moved the offsets at {}, and will not again.", reset.id, time.0);
     Some(Notice::normal("OffsetsReset", message))
 }
 

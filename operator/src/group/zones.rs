@@ -59,7 +59,12 @@ impl Reconciler for Zones {
         // With the UID, it cannot land on a successor that runs elsewhere.
         let patch = json!({"metadata": {"uid": pod.uid(), "annotations": {ZONE_ANNOTATION: zone}}});
         let params = PatchParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
-        match self.context.api::<Pod>(pod).patch(&pod.name_any(), &params, &Patch::Merge(patch)).await {
+        match self
+            .context
+            .api::<Pod>(pod)
+            .patch(&pod.name_any(), &params, &Patch::Merge(patch))
+            .await
+        {
             Err(kube::Error::Api(refusal)) if refusal.is_not_found() => {}
             outcome => outcome.map(drop).trying_to("annotate a consumer's pod")?,
         }

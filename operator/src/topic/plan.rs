@@ -10,14 +10,13 @@ use super::{
     ownership::managed_id,
 };
 use crate::{
-    overrides::{self, Overrides},
     moves::MIN_ISR,
+    overrides::{self, Overrides},
     report::{Conditions, Notice, Problem, count, list},
 };
 
 /// Falling back to the default of one of these can delete records.
 const RETENTION_SETTINGS: [&str; 3] = ["cleanup.policy", "retention.bytes", "retention.ms"];
-
 
 /// A topic as Kafka has it.
 #[derive(Clone, Debug)]
@@ -136,7 +135,8 @@ fn correct(topic: &Topic, cluster: &KafkaCluster, live: &Live, mut wanted: Overr
         wanted.extend(live.overrides.get(MIN_ISR).map(|kept| (MIN_ISR.to_owned(), kept.clone())));
     }
 
-    let changes = overrides::changes(&live.overrides, &wanted, |name| !THROTTLE_SETTINGS.contains(&name));
+    let changes =
+        overrides::changes(&live.overrides, &wanted, |name| !THROTTLE_SETTINGS.contains(&name));
     plan.steps.extend((!changes.is_empty()).then_some(Step::Configure(changes)));
     plan.steps.extend(request.map(Step::ChangeFactor));
 

@@ -12,8 +12,9 @@ use super::{
     ownership::{Deletion, deletion, needs_finalizer},
     plan::{Live, Plan, Step, plan, status},
 };
-use crate::{deletion::has_waited_enough, 
+use crate::{
     cluster_ref::Referent,
+    deletion::has_waited_enough,
     directory::Standing,
     moves,
     report::Problem,

@@ -28,6 +28,8 @@ pub struct RosterMember {
     /// Sorted. It may be empty during a classic rebalance.
     pub assignment: Vec<TopicPartition>,
     pub session_timeout: Duration,
+    /// Whatever the group's type: one that migrates has members of both protocols.
+    pub is_classic: bool,
     /// A static member that has closed and keeps its seat. A classic one closes without a word.
     pub is_away: bool,
     /// At most as long as this coordinator has served.
@@ -80,6 +82,7 @@ impl RosterMember {
             rack: member.rack,
             assignment,
             session_timeout: known(member.session_timeout_ms).unwrap_or_default(),
+            is_classic: member.is_classic,
             is_away: member.is_away,
             silent_for: known(member.silent_for_ms).unwrap_or_default(),
             was_heard: member.was_heard,

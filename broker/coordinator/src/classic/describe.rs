@@ -51,6 +51,7 @@ impl ClassicGroup {
                 client_id: member.client_id.clone(),
                 client_host: member.client_host.clone(),
                 session_timeout_ms: member.session_timeout_ms.into(),
+                is_classic: true,
                 ..attendance.described(&self.id, id, context.now)
             };
             if member.is_waiting() {

@@ -110,9 +110,16 @@ impl ClassicGroup {
     }
 
     /// Gives it a whole session, though it has not spoken. Returns whether it has a session.
-    pub(super) fn start_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) -> bool {
+    pub(super) fn start_session(
+        &self,
+        id: &MemberId,
+        shared: &mut Shared,
+        context: &Context,
+    ) -> bool {
         // A new member's timer bounds its first join instead.
-        let Some(member) = self.members.get(id).filter(|member| !member.is_new) else { return false };
+        let Some(member) = self.members.get(id).filter(|member| !member.is_new) else {
+            return false;
+        };
         shared.timers.set(self.session_timer(id), context.now + member.session_timeout());
         shared.attendance.expect(&self.id, id, context.now);
         true

@@ -49,6 +49,7 @@ impl ConsumerGroup {
             rack: member.profile.rack_id.clone(),
             assignment: by_name(member.assigned.keys(), context.topics),
             session_timeout_ms: whole_millis(self.session_timeout(member, context)),
+            is_classic: member.is_classic(),
             is_away: member.is_away(),
             ..attendance.described(&self.id, id, context.now)
         });

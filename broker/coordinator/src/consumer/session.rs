@@ -86,7 +86,12 @@ impl ConsumerGroup {
     }
 
     /// Gives it a whole session, though it has not spoken. Returns whether it is a member.
-    pub(super) fn start_session(&self, id: &MemberId, shared: &mut Shared, context: &Context) -> bool {
+    pub(super) fn start_session(
+        &self,
+        id: &MemberId,
+        shared: &mut Shared,
+        context: &Context,
+    ) -> bool {
         let Some(member) = self.members.get(id) else { return false };
         let timeout = self.session_timeout(member, context);
         shared.timers.set(self.session_timer(id), context.now + timeout);

@@ -41,7 +41,7 @@ fn a_classic_member_restarts_in_another_rack_with_its_generation_and_partitions(
         ConsumerProtocolAssignment { assigned_partitions: orders(&[1, 2]), user_data: None };
     sync.assignments[0].assignment = encode_versioned(&share, 0).unwrap();
     let before = stage.syncs_with("ann", &sync).member("ann");
-    assert_eq!((&before.rack, before.session_timeout_ms), (&None, 10_000));
+    assert_eq!((&before.rack, before.session_timeout_ms, before.is_classic), (&None, 10_000, true));
 
     let (topics, rack_id) = (vec!["orders".into()], Some("west".to_owned()));
     let moved = ConsumerProtocolSubscription { topics, rack_id, ..Default::default() };
@@ -81,6 +81,7 @@ fn a_member_of_the_consumer_protocol_is_away_until_its_successor_comes() {
         ("consumer", "Stable", 3)
     );
     let expected = DescribedMember {
+        is_classic: false,
         member_id: "bob2".into(),
         instance_id: Some("b".into()),
         client_id: "reader".into(),

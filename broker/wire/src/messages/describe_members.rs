@@ -29,6 +29,8 @@ super::declare! {
         rack: Option<String>,
         assignment: Vec<TopicPartition>,
         session_timeout_ms: i64,
+        /// Whatever the group's type: one that migrates has members of both protocols.
+        is_classic: bool,
         /// A static member of the consumer protocol that has closed and keeps its seat.
         is_away: bool,
         /// At most as long as this coordinator has served.

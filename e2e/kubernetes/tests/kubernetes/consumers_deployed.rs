@@ -57,7 +57,7 @@ async fn deploy(group: &Group<'_>) -> Result<Assignment> {
     let timeout = is_classic.then(|| SESSION_TIMEOUT.as_millis().to_string());
     for (pod, member) in journal::members(&group.since(Mark::START)) {
         assert_eq!(member.settings["group.instance.id"], pod);
-        assert_eq!(member.settings["group.protocol"], group.name);
+        assert_eq!(member.settings.get("group.protocol"), (!is_classic).then_some(&group.name));
         assert_eq!(member.settings.get("session.timeout.ms"), timeout.as_ref());
     }
     Ok(assignment)
@@ -92,16 +92,16 @@ async fn read_from_their_own_zones(group: &Group<'_>) -> Result<Vec<String>> {
     for pod in (0..3).map(|ordinal| group.pod_name(ordinal)) {
         let node = nodes.get(&group.namespace.node_of(&pod).await?).await?;
         let zone = node.labels().get(DEFAULT_TOPOLOGY_KEY).context("the node has no zone")?;
-        let is_near = |id| brokers.get(id).is_some_and(|it| it.rack.as_ref() == Some(zone));
+        let is_near = |id| brokers.get(&id).is_some_and(|it| it.rack.as_ref() == Some(zone));
         let check = async || {
             let member = journal::members(&group.since(Mark::START)).remove(&pod);
             let member = member.context("it does not run")?;
             ensure!(member.sources.keys().eq(&member.partitions), "{member:?}");
-            ensure!(member.sources.values().all(is_near), "{member:?}, {brokers:?}");
+            ensure!(member.sources.values().all(|id| is_near(*id)), "{member:?}, {brokers:?}");
             Ok(())
         };
         group.until(&format!("{pod} reads from the broker in {zone}"), check).await?;
-        let variable = ["exec", &pod, "--", "printenv", "KAFKA_CLIENT_RACK"];
+        let variable = ["exec", &pod, "--", "sh", "-c", "echo $KAFKA_CLIENT_RACK"];
         assert_eq!(group.namespace.kubectl(&variable).run().await?.trim_end(), zone);
         zones.push(zone.clone());
     }

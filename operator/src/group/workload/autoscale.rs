@@ -13,9 +13,11 @@ const LONGEST_WATCH: Duration = Duration::from_secs(60);
 /// Two readings further apart say nothing of the time between them.
 const LONGEST_GAP: Duration = Duration::from_secs(30);
 /// What a pod can read changes with its code and its records, so it is put to the test again.
-const CAPACITY_LASTS: Duration = Duration::from_secs(3600);
-/// How busy the pods that remain may be after a step down.
+const CAPACITY_LASTS: Duration = Duration::from_secs(6 * 3600);
+/// How busy a pod may be after a step down.
 const BUSIEST: f64 = 0.9;
+/// A backlog may take this many times the target to be read. More haste overshoots.
+const TIME_TO_CATCH_UP: f64 = 4.0;
 
 /// A stable group at one moment.
 #[derive(Clone, Debug)]
@@ -71,15 +73,23 @@ pub struct Autoscaler {
 
 impl Autoscaler {
     /// `reading` is `None` during a rebalance or a roll, and while any lag is unknown.
-    pub fn decide(&mut self, policy: &Autoscale, replicas: i32, reading: Option<Reading>) -> Option<Decision> {
+    pub fn decide(
+        &mut self,
+        policy: &Autoscale,
+        replicas: i32,
+        reading: Option<Reading>,
+    ) -> Option<Decision> {
         let stretch = self.stretch.take();
         let now = reading?;
         let most = policy.max_replicas.min(now.ceiling).max(1);
         let fewest = policy.min_replicas().min(most);
         let decision = |wanted: i32, why| {
-            Some(Decision { replicas: wanted.clamp(fewest, most), why }).filter(|it| it.replicas != replicas)
+            Some(Decision { replicas: wanted.clamp(fewest, most), why })
+                .filter(|it| it.replicas != replicas)
         };
-        if let Some(bounded) = decision(replicas, "the bounds and the partitions allow no other count") {
+        if let Some(bounded) =
+            decision(replicas, "the bounds and the partitions allow no other count")
+        {
             return Some(bounded);
         }
 
@@ -128,34 +138,49 @@ impl Autoscaler {
         members.retain(|_, (read, late)| *read > 0 && !late.is_empty());
         let Some(best) = members.values().map(|(read, _)| *read).max() else { return replicas };
         let seconds = between(first.at, now.at).as_secs_f64();
-        self.capacity = Some((best as f64 / seconds * f64::from(now.members_per_pod), now.at));
+        let capacity = best as f64 / seconds * f64::from(now.members_per_pod);
+        self.capacity = Some((capacity, now.at));
 
         // A partition has one reader, so only a member with several backlogs can be relieved.
         let largest = members.values().flat_map(|(_, late)| late).copied().max().unwrap_or(0);
         let can_share = |late: &Vec<i64>| late.iter().filter(|it| **it >= largest / 10).count() > 1;
-        let gain = (first.total(|it| it.records) - now.total(|it| it.records)) / seconds;
-        let catches_up = gain * target.as_secs_f64().max(seconds) >= now.total(|it| it.records);
+        let (backlog, time) = (now.total(|it| it.records), target.as_secs_f64() * TIME_TO_CATCH_UP);
+        let gain = (first.total(|it| it.records) - backlog) / seconds;
+        let catches_up = gain * time >= backlog;
         if !now.is_complete || catches_up || !members.values().any(|(_, late)| can_share(late)) {
             return replicas;
         }
-        let wanted = f64::from(replicas) * now.age().div_duration_f64(target);
-        (replicas + 1..replicas * 2).find(|it| f64::from(*it) >= wanted).unwrap_or(replicas * 2)
+        let demand = now.inflow_since(first) + backlog / time;
+        let suffices = |count: &i32| demand * now.largest_share(*count) <= capacity;
+        (replicas + 1..replicas * 2).find(suffices).unwrap_or(replicas * 2)
     }
 
     /// No lag says nothing of how much room there is, but what a pod has been seen to read does.
     fn fewer(&self, replicas: i32, first: &Reading, now: &Reading) -> i32 {
         let known = self.capacity.filter(|(_, when)| between(*when, now.at) < CAPACITY_LASTS);
         let Some((capacity, _)) = known else { return replicas - 1 };
-        let written = now.total(|it| it.end) - first.total(|it| it.end);
-        let inflow = written / between(first.at, now.at).as_secs_f64();
-        let suffices = |count: &i32| f64::from(*count) * capacity * BUSIEST >= inflow;
-        (replicas / 2..replicas).find(suffices).unwrap_or(replicas)
+        let inflow = now.inflow_since(first);
+        let suffices = |count: &i32| inflow * now.largest_share(*count) <= capacity * BUSIEST;
+        (replicas - replicas / 2..replicas).find(suffices).unwrap_or(replicas)
     }
 }
 
 impl Reading {
     fn age(&self) -> Duration {
         self.partitions.iter().map(|partition| partition.age).max().unwrap_or_default()
+    }
+
+    /// In records a second.
+    fn inflow_since(&self, earlier: &Self) -> f64 {
+        let written = self.total(|it| it.end) - earlier.total(|it| it.end);
+        written / between(earlier.at, self.at).as_secs_f64()
+    }
+
+    /// The part of the partitions that the busiest of so many pods has. Of twelve, five pods
+    /// leave it as many as four do.
+    fn largest_share(&self, pods: i32) -> f64 {
+        let partitions = self.partitions.len() as f64;
+        (partitions / f64::from(pods)).ceil() / partitions
     }
 
     fn owners(&self) -> impl Iterator<Item = &str> {

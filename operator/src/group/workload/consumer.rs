@@ -34,7 +34,11 @@ impl Sighting {
             i64::from(it.restart_count) + i64::from(!is_running(it) && ended_at(it).is_some())
         };
         let life = pod.map(|pod| (pod.uid(), application(pod).map(ends).sum()));
-        last.filter(|last| last.life == life).unwrap_or(Self { life, since: now, was_called_slow: false })
+        last.filter(|last| last.life == life).unwrap_or(Self {
+            life,
+            since: now,
+            was_called_slow: false,
+        })
     }
 }
 
@@ -131,16 +135,25 @@ impl<'a> Consumer<'a> {
 }
 
 pub fn identity(member: &RosterMember) -> Option<StaticMember> {
-    Some(StaticMember { instance_id: member.instance_id.clone()?, member_id: member.member_id.clone() })
+    Some(StaticMember {
+        instance_id: member.instance_id.clone()?,
+        member_id: member.member_id.clone(),
+    })
 }
 
 /// No process that runs in the pod is older than this.
 pub fn start(pod: &Pod) -> Option<Timestamp> {
-    let started = |it: &ContainerStatus| Some(it.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0);
+    let started =
+        |it: &ContainerStatus| Some(it.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0);
     containers(pod).filter_map(started).min().or_else(|| {
         let created = pod.metadata.creation_timestamp.as_ref().map(|time| time.0);
         // Kubernetes rounds these times down to the second.
-        application(pod).filter_map(ended_at).chain(created).max()?.checked_add(Duration::from_secs(1)).ok()
+        application(pod)
+            .filter_map(ended_at)
+            .chain(created)
+            .max()?
+            .checked_add(Duration::from_secs(1))
+            .ok()
     })
 }
 

@@ -1,8 +1,8 @@
 //! The number of pods that a workload should have.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use klamm_client::GroupType;
+use klamm_client::{GroupType, TopicLag};
 use klamm_crds::Workload;
 
 use super::{
@@ -23,7 +23,9 @@ pub fn wanted(
     autoscaler: &mut Autoscaler,
 ) -> (i32, Option<Notice>) {
     let asked = workload.replicas();
-    let Some(policy) = workload.autoscale.as_ref().filter(|_| asked > 0) else { return (asked, None) };
+    let Some(policy) = workload.autoscale.as_ref().filter(|_| asked > 0) else {
+        return (asked, None);
+    };
     let Some(set) = facts.set.filter(|set| set.record.asked == Some(asked)) else {
         return (asked.max(policy.min_replicas()).min(policy.max_replicas), None);
     };
@@ -32,7 +34,8 @@ pub fn wanted(
     match autoscaler.decide(policy, replicas, reading.flatten()) {
         None => (replicas, None),
         Some(it) => {
-            let message = format!("Scaling from {replicas} to {} pods, since {}.", it.replicas, it.why);
+            let message =
+                format!("Scaling from {replicas} to {} pods, since {}.", it.replicas, it.why);
             (it.replicas, Some(Notice::normal("Autoscaled", message)))
         }
     }
@@ -61,18 +64,23 @@ fn reading(facts: &Facts, set: &Set) -> Option<Reading> {
     let free = seats(facts).saturating_sub(crew.outsiders().len());
     let ceiling = count(free.checked_div(members_per_pod).filter(|_| !partitions.is_empty())?);
     let is_complete = staff.iter().all(|consumer| crew.has_joined(consumer));
-    Some(Reading { at: crew.now, ceiling, members_per_pod: count(members_per_pod), is_complete, partitions })
+    Some(Reading {
+        at: crew.now,
+        ceiling,
+        members_per_pod: count(members_per_pod),
+        is_complete,
+        partitions,
+    })
 }
 
 /// The most members that would each get a partition. The range assignor, which classic clients
 /// use by default, deals out each topic by itself.
 fn seats(facts: &Facts) -> usize {
-    let mut topics = BTreeMap::<&str, usize>::new();
-    for partition in facts.kafka.members().iter().flat_map(|member| &member.assignment) {
-        *topics.entry(&partition.topic).or_default() += 1;
-    }
+    // Between the rounds of a cooperative rebalance, the partitions that move have no owner.
+    let is_read = |topic: &&TopicLag| topic.partitions.iter().any(|it| it.owner.is_some());
+    let sizes = facts.kafka.lag.topics.iter().filter(is_read).map(|topic| topic.partitions.len());
     match facts.kafka.roster.as_ref().map(|roster| &roster.group_type) {
-        Some(GroupType::Consumer) => topics.values().sum(),
-        _ => topics.into_values().max().unwrap_or(0),
+        Some(GroupType::Consumer) => sizes.sum(),
+        _ => sizes.max().unwrap_or(0),
     }
 }

@@ -4,12 +4,13 @@ use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use klamm_client::{GroupState, RosterMember};
-use klamm_crds::{ConsumerGroup, MAX_CONSUMERS, Workload};
+use klamm_crds::{ConsumerGroup, MAX_CONSUMERS};
 use kube::ResourceExt;
 
 use super::{
     consumer::{self, Clock, Consumer, Sighting},
     set::Set,
+    template::sets_instance_id,
 };
 use crate::{
     group::{memory::between, observed::Kafka},
@@ -24,8 +25,8 @@ pub struct Crew<'a> {
     pub consumers: Vec<Consumer<'a>>,
     /// The members that match no pod.
     strangers: Vec<&'a RosterMember>,
-    /// The application ignores its instance id, and reaches the brokers from another address than
-    /// its pod's. Readiness is then all that there is to go by.
+    /// The application does not join under its pod's name, and reaches the brokers from another
+    /// address than its pod's. Readiness is then all that there is to go by.
     pub is_anonymous: bool,
     pub is_stable: bool,
     pub now: Timestamp,
@@ -49,10 +50,8 @@ impl<'a> Crew<'a> {
         let name = group.name_any();
         let placed = |pod: &'a Pod| Some((ordinal(&pod.name_any(), &name)?, pod));
         let pods: BTreeMap<_, _> = pods.iter().filter_map(placed).collect();
-        let size = match set {
-            Some(set) => set.record.reach.max(set.replicas()),
-            None => group.spec.workload.as_ref().map_or(0, Workload::replicas),
-        };
+        // Before there is a set, a member with the name of one of its pods runs elsewhere.
+        let size = set.map_or(0, |set| set.record.reach.max(set.replicas()));
         let size = pods.keys().map(|it| it + 1).fold(size, i32::max).min(MAX_CONSUMERS);
 
         let (mut crew, mut last) = (Self::nobody(kafka, now), std::mem::take(sightings));
@@ -63,10 +62,19 @@ impl<'a> Crew<'a> {
             let (seen_since, members) = (sighting.since, Vec::new());
             let is_leaving = pod.is_some_and(|pod| is_leaving(pod, set));
             sightings.insert(name.clone(), sighting);
-            crew.consumers.push(Consumer { ordinal, name, pod, is_leaving, members, seen_since, clock });
+            crew.consumers.push(Consumer {
+                ordinal,
+                name,
+                pod,
+                is_leaving,
+                members,
+                seen_since,
+                clock,
+            });
         }
         crew.seat(&name);
-        crew.is_anonymous = crew.hides_among_strangers();
+        let names_itself = group.spec.workload.as_ref().is_some_and(sets_instance_id);
+        crew.is_anonymous = crew.hides_among_strangers(names_itself);
         crew
     }
 
@@ -75,7 +83,8 @@ impl<'a> Crew<'a> {
         let hosts: BTreeMap<_, _> = (self.consumers.iter())
             .flat_map(|it| addresses(it.pod).map(|address| (address, it.ordinal)))
             .collect();
-        let host = |member: &RosterMember| hosts.get(member.client_host.trim_start_matches('/')).copied();
+        let host =
+            |member: &RosterMember| hosts.get(member.client_host.trim_start_matches('/')).copied();
         let named = |member: &RosterMember| ordinal(member.instance_id.as_ref()?, group);
         let namesakes: BTreeMap<_, _> =
             self.strangers.iter().filter_map(|it| Some((named(it)?, &it.client_host))).collect();
@@ -84,7 +93,10 @@ impl<'a> Crew<'a> {
         let threaded = |member: &RosterMember| {
             let (pod, thread) = member.instance_id.as_ref()?.rsplit_once('-')?;
             let ordinal = number(thread).and(ordinal(pod, group))?;
-            namesakes.get(&ordinal).is_none_or(|host| **host == member.client_host).then_some(ordinal)
+            namesakes
+                .get(&ordinal)
+                .is_none_or(|host| **host == member.client_host)
+                .then_some(ordinal)
         };
         for member in std::mem::take(&mut self.strangers) {
             let ordinal = named(member).or_else(|| threaded(member)).or_else(|| host(member));
@@ -96,12 +108,19 @@ impl<'a> Crew<'a> {
         }
     }
 
-    fn hides_among_strangers(&self) -> bool {
+    fn hides_among_strangers(&self, names_itself: bool) -> bool {
         let ready: Vec<_> = self.consumers.iter().filter(|it| it.is_ready()).collect();
         let mut starts = ready.iter().filter_map(|it| consumer::start(it.pod?));
         self.consumers.iter().all(|it| it.members.is_empty())
             && starts.any(|start| between(start, self.now) >= TIME_TO_JOIN)
-            && self.strangers.iter().any(|member| member.instance_id.is_none())
+            && self.strangers.iter().any(|member| names_itself || member.instance_id.is_none())
+    }
+
+    /// Whether the pod's application has joined without an instance id.
+    pub fn is_dynamic(&self, consumer: &Consumer) -> bool {
+        let is_hidden = self.is_anonymous && consumer.is_ready();
+        let members = if is_hidden { &self.strangers } else { &consumer.members };
+        members.iter().any(|member| member.instance_id.is_none())
     }
 
     /// The members that the workload does not run.
@@ -110,7 +129,8 @@ impl<'a> Crew<'a> {
     }
 
     pub fn pod_of(&self, member: &RosterMember) -> Option<&str> {
-        let has_it = |it: &&Consumer| it.members.iter().any(|own| own.member_id == member.member_id);
+        let has_it =
+            |it: &&Consumer| it.members.iter().any(|own| own.member_id == member.member_id);
         self.consumers.iter().find(has_it).map(|consumer| consumer.name.as_str())
     }
 

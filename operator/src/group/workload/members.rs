@@ -44,10 +44,7 @@ pub fn remove(facts: &Facts, replicas: i32, plan: &mut Plan) {
 }
 
 pub fn warn(facts: &Facts, staff: &[Consumer], memory: &mut Memory, plan: &mut Plan) {
-    let is_dynamic = |it: &&Consumer| {
-        it.members.iter().any(|member| member.instance_id.is_none())
-            || (facts.crew.is_anonymous && it.is_ready())
-    };
+    let is_dynamic = |it: &&Consumer| facts.crew.is_dynamic(it);
     let dynamic = list(staff.iter().filter(is_dynamic).map(|consumer| &consumer.name));
     let intent = facts.set.map(|set| set.record.template.intent.clone());
     if !dynamic.is_empty() && memory.not_static != intent {

@@ -14,6 +14,8 @@ mod wait;
 
 use klamm_crds::condition::{self, READY};
 
+#[cfg(test)]
+pub use self::template::digest;
 use self::wait::Wait;
 pub use self::{
     autoscale::Autoscaler,

@@ -32,7 +32,8 @@ pub fn plan(facts: &Facts, set: &Set, plan: &mut Plan) -> bool {
     }
 
     // The least healthy goes first, since it would hold up every other.
-    let next = candidates().min_by_key(|it| (!is_idle(it), crew.has_joined(it), Reverse(it.ordinal)));
+    let next =
+        candidates().min_by_key(|it| (!is_idle(it), crew.has_joined(it), Reverse(it.ordinal)));
     let is_next_idle = next.is_some_and(is_idle);
     let holds_up = |other: &&Consumer| {
         if next.is_some_and(|next| next.ordinal == other.ordinal) {

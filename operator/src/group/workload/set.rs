@@ -36,21 +36,31 @@ pub struct Set<'a> {
 
 impl<'a> Set<'a> {
     /// Fails if the set is someone else's.
-    pub fn claim(group: &ConsumerGroup, live: Option<&'a DynamicObject>) -> Result<Option<Self>, Problem> {
+    pub fn claim(
+        group: &ConsumerGroup,
+        live: Option<&'a DynamicObject>,
+    ) -> Result<Option<Self>, Problem> {
         let Some(live) = live else { return Ok(None) };
         let (name, record) = (group.name_any(), live.annotations().get(RECORD_ANNOTATION));
         let owner = live.owner_references().iter().find(|owner| owner.controller == Some(true));
         let is_ours = match owner {
             Some(owner) => Some(&owner.uid) == group.metadata.uid.as_ref(),
             // A restore, or `kubectl delete --cascade=orphan`, has taken its owner away.
-            None => record.is_some() && group.metadata.deletion_timestamp.is_none(),
+            None => {
+                let wants_one = group.spec.workload.is_some();
+                record.is_some() && wants_one && group.metadata.deletion_timestamp.is_none()
+            }
         };
-        let was_ours = owner.is_some_and(|it| it.kind == ConsumerGroup::kind(&()) && it.name == name);
+        let was_ours =
+            owner.is_some_and(|it| it.kind == ConsumerGroup::kind(&()) && it.name == name);
         if is_ours && live.metadata.deletion_timestamp.is_none() {
             let record = record.and_then(|text| serde_json::from_str(text).ok());
             Ok(Some(Self { live, record: record.unwrap_or_default() }))
         } else if is_ours || was_ours {
-            Err(Problem::wait(super::SCALING, format!("Waiting for the earlier StatefulSet {name} to go")))
+            Err(Problem::wait(
+                super::SCALING,
+                format!("Waiting for the earlier StatefulSet {name} to go"),
+            ))
         } else {
             let message = format!(
                 "StatefulSet {name} exists and is not this resource's. Delete it, or give this \
@@ -62,6 +72,11 @@ impl<'a> Set<'a> {
 
     pub fn replicas(&self) -> i32 {
         self.live.data["spec"]["replicas"].as_i64().and_then(|it| it.try_into().ok()).unwrap_or(0)
+    }
+
+    /// One without an owner is about to be adopted, and until then not the resource's to delete.
+    pub fn is_owned(&self) -> bool {
+        !self.live.owner_references().is_empty()
     }
 
     pub fn is_caught_up(&self) -> bool {
@@ -79,7 +94,7 @@ impl<'a> Set<'a> {
         applied == intent
             && stored.as_ref().is_none_or(|stored| *stored == self.stored_template())
             && self.live.data["spec"]["updateStrategy"]["type"] == "OnDelete"
-            && !self.live.owner_references().is_empty()
+            && self.is_owned()
     }
 
     /// `None` if it is so already.

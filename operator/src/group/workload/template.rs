@@ -57,7 +57,8 @@ impl Draft {
         let workload = group.spec.workload.as_ref()?;
         let timeout = classic_timeout(workload).map(|timeout| timeout.as_secs_f64());
         let (id, topics) = (group.group_id(), &group.spec.topics);
-        let intent = digest(&json!([workload.template, workload.protocol, timeout, bootstrap, id, topics]));
+        let intent =
+            digest(&json!([workload.template, workload.protocol, timeout, bootstrap, id, topics]));
         if set.is_some_and(|set| set.has_template(&intent)) {
             return None;
         }
@@ -93,7 +94,8 @@ pub fn digest(value: &Value) -> String {
 /// Why a dry run failed.
 pub fn refusal(error: &kube::Error) -> Problem {
     // An apply reports an unknown field or a wrong type as an internal error.
-    let is_refusal = |code, text: &str| matches!(code, 400 | 403 | 422) || text.contains("typed patch");
+    let is_refusal =
+        |code, text: &str| matches!(code, 400 | 403 | 422) || text.contains("typed patch");
     match error {
         kube::Error::Api(status) if is_refusal(status.code, &status.message) => {
             let message = format!("Kubernetes refuses workload.template: {}", status.message);
@@ -109,7 +111,8 @@ fn classic_timeout(workload: &Workload) -> Option<Duration> {
 }
 
 fn complete(group: &ConsumerGroup, workload: &Workload, bootstrap: &str, stamp: &Stamp) -> Value {
-    let (mut metadata, mut spec) = (workload.template.metadata.clone(), workload.template.spec.clone());
+    let (mut metadata, mut spec) =
+        (workload.template.metadata.clone(), workload.template.spec.clone());
     if let Value::Object(labels) = field(&mut metadata, "labels", json!({})) {
         labels.insert(CONSUMER_GROUP_LABEL.into(), group.name_any().into());
     }
@@ -135,7 +138,8 @@ fn complete(group: &ConsumerGroup, workload: &Workload, bootstrap: &str, stamp: 
 fn variables(group: &ConsumerGroup, workload: &Workload, bootstrap: &str) -> Vec<Value> {
     // Kubernetes would expand $(NAME) in a value.
     let text = |name: &str, value: &str| json!({"name": name, "value": value.replace('$', "$$")});
-    let of_pod = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": field_ref(path)}});
+    let of_pod =
+        |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": field_ref(path)}});
     let protocol = match workload.protocol {
         GroupProtocol::Classic => "classic",
         GroupProtocol::Consumer => "consumer",
@@ -160,20 +164,44 @@ fn equip(container: &mut Map<String, Value>, variables: &[Value]) {
     let own: Vec<_> = items(container.get("env")).map(|it| it["name"].clone()).collect();
     prepend(container, "env", variables.iter().filter(|it| !own.contains(&it["name"])).cloned());
     if !items(container.get("volumeMounts")).any(|mount| mount["mountPath"] == PROPERTIES_MOUNT) {
-        let mount = json!({"name": PROPERTIES_VOLUME, "mountPath": PROPERTIES_MOUNT, "readOnly": true});
+        let mount =
+            json!({"name": PROPERTIES_VOLUME, "mountPath": PROPERTIES_MOUNT, "readOnly": true});
         prepend(container, "volumeMounts", [mount]);
+    }
+}
+
+fn containers(workload: &Workload) -> impl Iterator<Item = &Value> {
+    items(workload.template.spec.get("containers"))
+}
+
+fn sets(container: &Value, variable: &str) -> bool {
+    items(container.get("env")).any(|it| it["name"] == variable)
+}
+
+pub fn sets_instance_id(workload: &Workload) -> bool {
+    containers(workload).any(|container| sets(container, INSTANCE_ID))
+}
+
+/// The helper's `env` and `envFrom`. They follow the first container that has its own value for a
+/// line of the file.
+fn helper_variables(workload: &Workload, variables: &[Value]) -> (Vec<Value>, Vec<Value>) {
+    let is_line = |it: &&Value| PROPERTIES.iter().any(|(name, _)| it["name"] == *name);
+    let model = containers(workload).find(|it| items(it.get("env")).any(|it| is_line(&it)));
+    let model = model.unwrap_or(&Value::Null);
+    let ours = variables.iter().filter(|it| it["name"] != RACK);
+    let ours = ours.filter(|it| !it["name"].as_str().is_some_and(|name| sets(model, name)));
+    let own = || items(model.get("env"));
+    // Only a value that refers to other variables needs the rest of them.
+    if own().filter(is_line).any(|it| it["value"].as_str().is_some_and(|it| it.contains("$("))) {
+        (ours.chain(own()).cloned().collect(), items(model.get("envFrom")).cloned().collect())
+    } else {
+        (ours.chain(own()).filter(is_line).cloned().collect(), Vec::new())
     }
 }
 
 /// The init container that waits for the zone and writes the file.
 fn helper(workload: &Workload, variables: &[Value], stamp: &Stamp) -> Value {
-    let own = || items(workload.template.spec.get("containers")).flat_map(|it| items(it.get("env")));
-    // One that refers to other variables would mean something else here.
-    let stands_alone = |it: &&Value| !it["value"].as_str().is_some_and(|text| text.contains("$("));
-    let variable = |(name, _): (&str, _)| {
-        let ours = variables.iter().filter(|_| name != RACK);
-        own().filter(stands_alone).chain(ours).find(|it| it["name"] == name)
-    };
+    let (env, env_from) = helper_variables(workload, variables);
     let wait = classic_timeout(workload).map_or(Duration::MAX, |timeout| timeout / 3);
     // Equal requests and limits keep a pod's Guaranteed class, and satisfy any quota.
     let resources = json!({"cpu": "100m", "memory": "64Mi"});
@@ -188,7 +216,8 @@ fn helper(workload: &Workload, variables: &[Value], stamp: &Stamp) -> Value {
             format!("--wait-ms={}", wait.min(LONGEST_WAIT_FOR_ZONE).as_millis()),
             format!("--output={PROPERTIES_FILE}"),
         ],
-        "env": PROPERTIES.into_iter().filter_map(variable).collect::<Vec<_>>(),
+        "env": env,
+        "envFrom": env_from,
         "resources": {"requests": resources, "limits": resources},
         "securityContext": {
             "runAsNonRoot": true,

@@ -44,7 +44,9 @@ impl Wait {
         let (what, lateness) = match consumer.pod {
             None => ("be created", "has not been created; see the events of its StatefulSet"),
             Some(_) if consumer.is_leaving => ("stop", ""),
-            Some(_) if consumer.seems_alive() && !consumer.is_ready() => ("be ready", "is not ready"),
+            Some(_) if consumer.seems_alive() && !consumer.is_ready() => {
+                ("be ready", "is not ready")
+            }
             Some(_) => ("join the group", "has not joined the group within the session timeout"),
         };
         let trouble = match consumer.is_leaving {

@@ -66,8 +66,9 @@ async fn killed(group: &Group<'_>) -> Result<()> {
     group.ready().await?;
 
     let victim = group.pod_name(1);
-    let killer = Killer::stand_by(group.namespace, &group.namespace.pod_ready(&victim).await?);
-    let (killer, mark) = (killer.await?, group.mark());
+    let pod = group.namespace.pod_ready(&victim).await?;
+    let killer = Killer::stand_by(group.namespace, &pod).await?;
+    let mark = group.mark();
     killer.kill().await?;
     let has_joined = async || {
         let successor = journal::members(&group.since(mark)).remove(&victim);

@@ -87,6 +87,11 @@ async fn scale_subresource(group: &Group<'_>) -> Result<()> {
     let pods = group.namespace.api::<Pod>().list(&selector).await?;
     let pods: BTreeSet<_> = pods.iter().map(ResourceExt::name_any).collect();
     assert_eq!(pods, [group.pod_name(0), group.pod_name(1)].into());
+
+    // Whoever leaves the count to one leaves it out of the manifest.
+    group.edit(json!({"workload": {"replicas": null}})).await?;
+    let scale = group.namespace.api::<ConsumerGroup>().get_scale(&group.name).await?;
+    assert_eq!(scale.spec.and_then(|spec| spec.replicas), Some(1));
     Ok(())
 }
 
