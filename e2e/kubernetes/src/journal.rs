@@ -62,7 +62,11 @@ pub fn members(entries: &[Entry]) -> BTreeMap<String, Member> {
         let Some(member) = members.get_mut(pod) else { continue };
         match event {
             Event::Assigned(partitions) => member.partitions.extend(partitions),
-            Event::Revoked(partitions) => member.partitions.retain(|it| !partitions.contains(it)),
+            Event::Revoked(partitions) => {
+                member.partitions.retain(|it| !partitions.contains(it));
+                // Its next heartbeat names the new one, which may be after its next assignment.
+                member.generation = member.generation.filter(|_| partitions.is_empty());
+            }
             Event::Generation(generation) => member.generation = Some(*generation),
             Event::Fetching(sources) => member.sources = sources.clone(),
             Event::Stopping => _ = members.remove(pod),
@@ -168,11 +172,13 @@ mod tests {
     fn a_group_is_at_rest_only_with_even_shares_in_one_generation() {
         let beside_a = |b| Assignment::of(&[joins("a", &[0, 1], 4), b].concat(), 2, 4);
         assert_eq!(beside_a(joins("b", &[2, 3], 4)).unwrap().generation, 4);
+        let rejoins = [("b", Revoked([2, 3].into())), ("b", Assigned([2, 3].into()))];
         for (fault, b) in [
             ("absent", vec![]),
             ("behind", joins("b", &[2, 3], 3)),
             ("short", joins("b", &[2], 4)),
             ("overlapping", joins("b", &[1, 2], 4)),
+            ("rejoining", [joins("b", &[2, 3], 4), entries(&rejoins)].concat()),
             ("stopping", [joins("b", &[2, 3], 4), entries(&[("b", Stopping)])].concat()),
         ] {
             assert!(beside_a(b).is_err(), "{fault}");

@@ -129,7 +129,12 @@ async fn scale_in(group: &Group<'_>, before: &Assignment) -> Result<()> {
     let (mark, leaver) = (group.mark(), group.pod_name(2));
     let scale = ["scale", "consumergroups.klamm.dev", &group.name, "--replicas=2"];
     group.namespace.kubectl(&scale).run().await?;
-    let after = group.settled(Mark::START, 2).await?;
+    let rebalanced = async || {
+        let after = Assignment::of(&group.since(Mark::START), 2, PARTITIONS)?;
+        ensure!(after.generation > before.generation, "no heartbeat names a new generation");
+        Ok(after)
+    };
+    let after = group.until("2 consumers share the partitions", rebalanced).await?;
     shows(group, &after).await?;
 
     let entries = group.since(mark);
