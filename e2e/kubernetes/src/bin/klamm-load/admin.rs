@@ -33,8 +33,10 @@ pub fn describe(bootstrap: &Bootstrap) -> Result<Cluster> {
         // librdkafka's metadata leaves the rack out.
         let mut throttles = settings(&admin, ResourceSpecifier::Broker(broker.id()))?;
         let rack = throttles.remove("broker.rack");
-        throttles
-            .retain(|name, rate| name.ends_with("throttled.rate") && rate.parse() != Ok(i64::MAX));
+        // Not that of refills, which is there for good.
+        throttles.retain(|name, rate| {
+            name.ends_with("replication.throttled.rate") && rate.parse() != Ok(i64::MAX)
+        });
         brokers.insert(broker.id(), Broker { host: broker.host().to_owned(), rack, throttles });
     }
     let topics = metadata.topics().iter().map(|topic| (topic.name().to_owned(), partitions(topic)));
