@@ -15,6 +15,7 @@ mod quorum;
 mod reassign;
 mod record_format;
 mod topics;
+mod transactions;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -36,6 +37,8 @@ enum Command {
     Topics(topics::Args),
     /// Show consumer groups and their lag, reset their offsets, and delete them
     Groups(groups::Args),
+    /// Show transactions, and abort one
+    Transactions(transactions::Args),
     /// Show and change the settings of topics, brokers and groups
     Configs(configs::Args),
     /// Show the brokers and the metadata quorum, take permits to restart, and finalize upgrades
@@ -72,6 +75,7 @@ fn run(command: Command) -> Result<()> {
             Command::Quorum(args) => quorum::run(args),
             Command::Topics(args) => topics::run(args).await,
             Command::Groups(args) => groups::run(args).await,
+            Command::Transactions(args) => transactions::run(args).await,
             Command::Configs(args) => configs::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
             Command::Reassign(args) => reassign::run(args).await,

@@ -164,13 +164,27 @@ impl Cluster {
     }
 
     pub async fn coordinator(&self, group: &str, deadline: Instant) -> Result<Address> {
+        self.find_coordinator((0, "group"), group, deadline).await
+    }
+
+    pub async fn transaction_coordinator(&self, id: &str, deadline: Instant) -> Result<Address> {
+        self.find_coordinator((1, "transactional id"), id, deadline).await
+    }
+
+    async fn find_coordinator(
+        &self,
+        (key_type, kind): (i8, &str),
+        key: &str,
+        deadline: Instant,
+    ) -> Result<Address> {
         let request = FindCoordinatorRequest {
-            coordinator_keys: vec![group.to_owned()],
+            key_type,
+            coordinator_keys: vec![key.to_owned()],
             ..Default::default()
         };
         let answer = self.call_any(&request, deadline).await?;
         let found = answer.only(&answer.body.coordinators)?;
-        let subject = format!("the coordinator of group {group}");
+        let subject = format!("the coordinator of {kind} {key}");
         answer.check(&subject, found.error_code, found.error_message.as_deref())?;
         Address::reported(&found.host, found.port)
             .ok_or_else(|| answer.unusable(format_args!("no address for {subject}")))

@@ -23,9 +23,9 @@ pub use admin::{
     Admin, BrokerDescription, ClusterDescription, ConfigChange, ConfigEntry, ConfigResource,
     ConfigSource, CreatedTopic, GroupDescription, GroupLag, GroupListing, GroupMember, GroupRoster,
     GroupState, GroupType, Lag, LagVerdict, ListedOffset, LogSpan, MAX_RESET_ID_BYTES, NewTopic,
-    OffsetChange, OffsetQuery, PartitionLag, QuorumDescription, QuorumMember, Reassignment,
-    ResetOutcome, ResetRecord, ResetTarget, RosterMember, SettingScope, SettingVerdict,
-    StaticMember, TopicLag, Verdict,
+    OffsetChange, OffsetQuery, OpenTransaction, PartitionLag, QuorumDescription, QuorumMember,
+    Reassignment, ResetOutcome, ResetRecord, ResetTarget, RosterMember, SettingScope,
+    SettingVerdict, StaticMember, TopicLag, Transaction, Verdict,
 };
 pub use config::ClientConfig;
 pub use connection::{Connection, ConnectionError, DEFAULT_MAX_RESPONSE_BYTES, Stream};

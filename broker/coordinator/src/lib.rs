@@ -1,4 +1,4 @@
-//! The group coordinator, with no I/O.
+//! The group coordinator and that of [`transactions`], with no I/O.
 //!
 //! A [`Shard`] coordinates the groups that [`partition_for`] maps to one partition of
 //! `__consumer_offsets`. Its owner:
@@ -21,21 +21,24 @@ mod migration;
 mod offsets;
 mod operation;
 mod output;
+mod pattern;
 mod placement;
 mod position;
 pub mod record;
 mod settings;
 mod shard;
+mod staged;
 mod stored;
 #[cfg(test)]
 mod tests;
 mod timers;
+pub mod transactions;
 
 pub use admin::{DeleteGroup, DescribeConsumerGroup, DescribeGroup};
 pub use assignors::Assignor;
 pub use consumer::ConsumerHeartbeat;
 pub use context::{Caller, Context, GroupConfigs, Timing, TopicInfo, Topics};
-pub use offsets::{join_offset_fetch, split_offset_fetch};
+pub use offsets::{FetchOffsets, join_offset_fetch, split_offset_fetch};
 pub use operation::{GroupRequest, Operation};
 pub use output::{Cause, Event, Output, Ticket};
 pub use placement::partition_for;

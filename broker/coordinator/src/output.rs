@@ -16,6 +16,8 @@ pub struct Ticket(pub u64);
 #[derive(Debug, Default)]
 pub struct Output {
     pub records: Vec<Record>,
+    /// To be written after those, in the transaction of the request that was just applied.
+    pub staged: Vec<Record>,
     pub joins: Vec<(Ticket, Result<JoinGroupResponse, ErrorCode>)>,
     pub syncs: Vec<(Ticket, Result<SyncGroupResponse, ErrorCode>)>,
     pub events: Vec<Event>,

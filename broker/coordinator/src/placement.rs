@@ -1,4 +1,4 @@
-//! Which partition of `__consumer_offsets` holds a group.
+//! Which partition of an internal topic holds a group or a transactional id.
 
 use std::num::NonZeroU32;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use klamm_wire::{ErrorCode, TopicId};
+use klamm_wire::{ErrorCode, ProducerId, TopicId};
 
 use crate::attendance::Attendance;
 use crate::classic::ClassicGroup;
@@ -42,6 +42,11 @@ impl Shared {
         self.output.records.push(record);
     }
 
+    pub fn stage(&mut self, producer: ProducerId, record: Record) {
+        self.stored.stage(producer, record.clone());
+        self.output.staged.push(record);
+    }
+
     pub fn report_limit(&mut self, group: &str, limit: &'static str) {
         self.output.events.push(Event::LimitReached { group: group.into(), limit });
     }
@@ -52,7 +57,7 @@ impl Shard {
     /// itself causes no rebalance.
     pub fn new(settings: Settings, stored: Stored, context: &Context) -> Self {
         let mut groups = BTreeMap::new();
-        for id in stored.offsets().keys() {
+        for id in stored.offsets().keys().chain(stored.staged().groups()) {
             groups.insert(id.clone(), Group::Classic(ClassicGroup::new(id.clone())));
         }
         for (id, value) in stored.groups() {
@@ -130,6 +135,11 @@ impl Shard {
         }
     }
 
+    /// Call with each marker that is appended to the log, before anything else is.
+    pub fn end_transaction(&mut self, producer: ProducerId, is_commit: bool) {
+        self.shared.stored.end_transaction(producer, is_commit);
+    }
+
     /// Call when topics were `created`, grown or deleted, or their replicas are in other racks.
     pub fn topics_changed(&mut self, created: &[TopicId], context: &Context) {
         for group in self.groups.values_mut() {
@@ -184,7 +194,7 @@ impl Shard {
         let Some((id, group)) = self.groups.remove_entry(group_id) else { return };
         self.seats -= group.seats();
         group.dissolve(&mut self.shared);
-        self.shared.drop_offsets(&id, |_, _| true);
+        self.shared.drop_offsets(&id, |_, _, _| true);
         classic::erase(&id, &mut self.shared);
         consumer::erase(&id, &mut self.shared);
         if self.groups.is_empty() {

@@ -2,22 +2,26 @@
 
 use std::collections::BTreeMap;
 
+use klamm_wire::ProducerId;
+
 use crate::record::{
     ConsumerGroupValue, CurrentAssignmentValue, GroupMetadataValue, MemberProfile,
     OffsetCommitValue, Record, ResetValue, TargetAssignmentValue, TargetEpochValue,
 };
+use crate::staged::Staged;
 use crate::{GroupId, MemberId};
 
 /// By topic name, then by partition.
 pub(crate) type GroupOffsets = BTreeMap<String, BTreeMap<i32, OffsetCommitValue>>;
 
-/// [`Stored::replay`] alone changes it, whether the shard is loading or live.
+/// Only the log's records and markers change it, whether the shard is loading or live.
 #[derive(Debug, Default, PartialEq)]
 pub struct Stored {
     groups: BTreeMap<GroupId, GroupMetadataValue>,
     consumer_groups: BTreeMap<GroupId, StoredGroup>,
     offsets: BTreeMap<GroupId, GroupOffsets>,
     offset_count: usize,
+    staged: Staged,
     /// By group and id. They are no part of a group, and stay when it goes.
     resets: BTreeMap<GroupId, BTreeMap<String, ResetValue>>,
     reset_count: usize,
@@ -48,14 +52,12 @@ impl Stored {
             Record::Group { group, value: None } => {
                 self.groups.remove(&group);
             }
-            Record::Offset { group, topic, partition, value: Some(value) } => {
-                let partitions = self.offsets.entry(group).or_default().entry(topic).or_default();
-                if partitions.insert(partition, value).is_none() {
-                    self.offset_count += 1;
+            Record::Offset { group, topic, partition, value } => {
+                self.staged.supersede(&group, &topic, partition);
+                match value {
+                    Some(value) => self.set_offset(group, topic, partition, value),
+                    None => self.remove_offset(&group, &topic, partition),
                 }
-            }
-            Record::Offset { group, topic, partition, value: None } => {
-                self.remove_offset(&group, &topic, partition);
             }
             Record::ConsumerGroup { group, value } => {
                 self.edit_group(group, |it| it.header = value)
@@ -73,6 +75,26 @@ impl Stored {
                 self.edit_member(group, member, |it| it.assignment = value);
             }
             Record::Reset { group, id, value } => self.set_reset(group, id, value),
+        }
+    }
+
+    /// Only offsets are ever written in a transaction.
+    pub(crate) fn stage(&mut self, producer: ProducerId, record: Record) {
+        if let Record::Offset { group, topic, partition, value: Some(value) } = record {
+            self.staged.add(producer, group, (topic, partition), value);
+        }
+    }
+
+    pub(crate) fn end_transaction(&mut self, producer: ProducerId, is_commit: bool) {
+        for (group, (topic, partition), value) in self.staged.end(producer, is_commit) {
+            self.set_offset(group, topic, partition, value);
+        }
+    }
+
+    fn set_offset(&mut self, group: GroupId, topic: String, index: i32, value: OffsetCommitValue) {
+        let partitions = self.offsets.entry(group).or_default().entry(topic).or_default();
+        if partitions.insert(index, value).is_none() {
+            self.offset_count += 1;
         }
     }
 
@@ -138,8 +160,13 @@ impl Stored {
         self.offsets.get(group)?.get(topic)?.get(&partition)
     }
 
+    pub(crate) fn staged(&self) -> &Staged {
+        &self.staged
+    }
+
+    /// With those that are staged.
     pub(crate) fn offset_count(&self) -> usize {
-        self.offset_count
+        self.offset_count + self.staged.len()
     }
 
     pub(crate) fn reset(&self, group: &str, id: &str) -> Option<&ResetValue> {

@@ -16,27 +16,33 @@ pub(crate) enum Timer {
     Retention,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Timers {
-    deadlines: BTreeMap<Timer, Duration>,
-    queue: BTreeSet<(Duration, Timer)>,
+#[derive(Debug)]
+pub(crate) struct Timers<T = Timer> {
+    deadlines: BTreeMap<T, Duration>,
+    queue: BTreeSet<(Duration, T)>,
 }
 
-impl Timers {
-    pub fn set(&mut self, timer: Timer, deadline: Duration) {
+impl<T> Default for Timers<T> {
+    fn default() -> Self {
+        Self { deadlines: BTreeMap::new(), queue: BTreeSet::new() }
+    }
+}
+
+impl<T: Clone + Ord> Timers<T> {
+    pub fn set(&mut self, timer: T, deadline: Duration) {
         if let Some(old) = self.deadlines.insert(timer.clone(), deadline) {
             self.queue.remove(&(old, timer.clone()));
         }
         self.queue.insert((deadline, timer));
     }
 
-    pub fn cancel(&mut self, timer: Timer) {
+    pub fn cancel(&mut self, timer: T) {
         if let Some(deadline) = self.deadlines.remove(&timer) {
             self.queue.remove(&(deadline, timer));
         }
     }
 
-    pub fn is_set(&self, timer: &Timer) -> bool {
+    pub fn is_set(&self, timer: &T) -> bool {
         self.deadlines.contains_key(timer)
     }
 
@@ -44,7 +50,12 @@ impl Timers {
         self.queue.first().map(|(deadline, _)| *deadline)
     }
 
-    pub fn pop_due(&mut self, now: Duration) -> Option<Timer> {
+    /// The soonest first.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.queue.iter().map(|(_, timer)| timer)
+    }
+
+    pub fn pop_due(&mut self, now: Duration) -> Option<T> {
         if self.next_deadline()? > now {
             return None;
         }

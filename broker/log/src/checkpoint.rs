@@ -2,6 +2,8 @@
 
 use bytes::{Buf, BufMut, Bytes};
 
+use crate::aborts::Aborts;
+use crate::cleanliness::Cleanliness;
 use crate::epochs::Epochs;
 use crate::error::{Flaw, Result, damage_or_refusal};
 use crate::folder::{Folder, Name, in_memory};
@@ -20,6 +22,7 @@ pub(crate) struct Offsets {
     pub high_watermark: i64,
     /// Batches and index marks below it were durable before the checkpoint was written.
     pub recovery_point: i64,
+    pub cleanliness: Cleanliness,
 }
 
 #[derive(Debug, Default)]
@@ -42,6 +45,7 @@ impl Checkpoint {
         out.put_i64(self.offsets.start);
         out.put_i64(self.offsets.high_watermark);
         out.put_i64(self.offsets.recovery_point);
+        self.offsets.cleanliness.encode(&mut out);
         out.put_u64(self.segments.len() as u64);
         for (summary, marks) in &self.segments {
             out.put_i64(summary.base_offset);
@@ -49,6 +53,9 @@ impl Checkpoint {
             summary.end.encode(&mut out);
             out.put_i64(summary.created_ms);
             out.put_i64(summary.last_append_ms);
+            out.put_u64(summary.generation);
+            out.put_u64(summary.aborts.count);
+            out.put_i64(summary.aborts.from);
             out.put_u64(*marks);
         }
         self.epochs.encode(&mut out);
@@ -69,6 +76,7 @@ impl Checkpoint {
             start: input.try_get_i64()?,
             high_watermark: input.try_get_i64()?,
             recovery_point: input.try_get_i64()?,
+            cleanliness: Cleanliness::decode(&mut input)?,
         };
         let mut segments = Vec::new();
         for _ in 0..input.try_get_u64()? {
@@ -78,6 +86,8 @@ impl Checkpoint {
                 end: Mark::decode(&mut input)?,
                 created_ms: input.try_get_i64()?,
                 last_append_ms: input.try_get_i64()?,
+                generation: input.try_get_u64()?,
+                aborts: Aborts { count: input.try_get_u64()?, from: input.try_get_i64()? },
             };
             segments.push((summary, input.try_get_u64()?));
         }
@@ -87,7 +97,7 @@ impl Checkpoint {
     }
 
     fn is_consistent(&self) -> bool {
-        let Offsets { start, high_watermark, recovery_point } = self.offsets;
+        let Offsets { start, high_watermark, recovery_point, .. } = self.offsets;
         let first = self.first_base_offset();
         let end = self.segments.iter().try_fold(first, |expected, (segment, _)| {
             let ordered = segment.start.offset <= expected

@@ -40,6 +40,14 @@ pub enum LogError {
     StaleProducerEpoch { producer: ProducerId, found: i16, current: i16 },
     #[error("producer {producer} sent sequence {found} where {expected} is due")]
     OutOfOrderSequence { producer: ProducerId, found: i32, expected: i32 },
+    #[error("the coordinator has yet to confirm that producer {0} has a transaction here")]
+    Unconfirmed(ProducerId),
+    #[error("the transaction of producer {0} has ended")]
+    TransactionEnded(ProducerId),
+    #[error("producer {0} has an open transaction, and sent a batch outside it")]
+    OutsideTransaction(ProducerId),
+    #[error("coordinator epoch {current} has written for producer {producer}, so {found} is stale")]
+    StaleCoordinator { producer: ProducerId, found: i32, current: i32 },
 }
 
 /// What is wrong with a batch or a file.
@@ -100,6 +108,10 @@ impl LogError {
             Self::EpochAboveFetch { .. } => ErrorCode::UNKNOWN_LEADER_EPOCH,
             Self::StaleProducerEpoch { .. } => ErrorCode::INVALID_PRODUCER_EPOCH,
             Self::OutOfOrderSequence { .. } => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
+            Self::Unconfirmed(_) | Self::TransactionEnded(_) | Self::OutsideTransaction(_) => {
+                ErrorCode::INVALID_TXN_STATE
+            }
+            Self::StaleCoordinator { .. } => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
         }
     }
 }

@@ -8,12 +8,17 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 
 use crate::disk::{self, Disk, DiskFile};
-use crate::error::{ENTER, LIST, LogError, OPEN, READ, Result};
+use crate::error::{ENTER, LIST, LogError, OPEN, READ, Result, damage_or_refusal};
+use crate::sealed::{self, unseal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Name {
     Segment(i64),
-    Index(i64),
+    /// By the segment's base offset and generation, so that it is never taken for another's.
+    Index(i64, u64),
+    Aborts(i64),
+    /// The segment that compaction is writing.
+    Draft,
     Checkpoint,
     /// A checkpoint that also orders everything beyond it to be removed.
     Cut,
@@ -25,7 +30,10 @@ impl Name {
     fn text(self) -> String {
         match self {
             Name::Segment(base_offset) => format!("{base_offset:020}.log"),
-            Name::Index(base_offset) => format!("{base_offset:020}.index"),
+            Name::Index(base_offset, 0) => format!("{base_offset:020}.index"),
+            Name::Index(base_offset, generation) => format!("{base_offset:020}.{generation}.index"),
+            Name::Aborts(base_offset) => format!("{base_offset:020}.aborts"),
+            Name::Draft => "draft".into(),
             Name::Checkpoint => "checkpoint".into(),
             Name::Cut => "cut".into(),
             Name::Trimmed => "trimmed".into(),
@@ -33,10 +41,14 @@ impl Name {
     }
 
     fn parse(text: &str) -> Option<Name> {
-        let offset = text.split('.').next().and_then(|stem| stem.parse().ok());
+        let mut parts = text.split('.');
+        let offset = parts.next().and_then(|stem| stem.parse().ok());
+        let generation = parts.next().and_then(|part| part.parse().ok()).unwrap_or(0);
         let candidates = match offset {
-            Some(offset @ 0..) => &[Name::Segment(offset), Name::Index(offset)][..],
-            _ => &[Name::Checkpoint, Name::Cut, Name::Trimmed],
+            Some(at @ 0..) => {
+                &[Name::Segment(at), Name::Index(at, generation), Name::Aborts(at)][..]
+            }
+            _ => &[Name::Draft, Name::Checkpoint, Name::Cut, Name::Trimmed],
         };
         candidates.iter().copied().find(|name| name.text() == text)
     }
@@ -155,6 +167,12 @@ impl File {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
             Err(error) => Err(failed(READ, &self.path)(error)),
         }
+    }
+
+    /// Whether it starts with an intact, empty envelope. One of a newer version is an error.
+    pub fn has_header(&self, version: u16) -> Result<bool> {
+        let header = self.read(0, sealed::OVERHEAD)?.unwrap_or_default();
+        Ok(damage_or_refusal(unseal(header, version), self.path())?.is_ok())
     }
 
     pub fn write(&self, position: u64, bytes: &[u8]) -> Result<()> {

@@ -5,9 +5,9 @@
 use bytes::{Buf, BufMut};
 use crc_fast::crc32_iscsi as crc32c;
 
-use crate::error::{Result, damage_or_refusal};
+use crate::error::Result;
 use crate::folder::{File, Folder, Name, in_memory};
-use crate::sealed::{self, seal, unseal};
+use crate::sealed::{self, seal};
 
 const VERSION: u16 = 1;
 const HEADER_BYTES: usize = sealed::OVERHEAD;
@@ -50,10 +50,8 @@ pub(crate) fn file_len(marks: u64) -> u64 {
     marks.saturating_mul(MARK_BYTES as u64).saturating_add(HEADER_BYTES as u64)
 }
 
-/// Whether the file has an intact header. One of a newer version is an error.
 pub(crate) fn check_header(file: &File) -> Result<bool> {
-    let header = file.read(0, HEADER_BYTES)?.unwrap_or_default();
-    Ok(damage_or_refusal(unseal(header, VERSION), file.path())?.is_ok())
+    file.has_header(VERSION)
 }
 
 #[derive(Clone, Debug)]
@@ -68,13 +66,13 @@ pub(crate) struct Index {
 
 impl Index {
     /// An index with no marks, which has no file.
-    pub fn new(base_offset: i64) -> Self {
-        Self { name: Name::Index(base_offset), older: 0, recent: Vec::new(), unwritten: 0 }
+    pub fn new(name: Name) -> Self {
+        Self { name, older: 0, recent: Vec::new(), unwritten: 0 }
     }
 
     /// Adopts the first `len` marks of a file, unless the last of them are missing or damaged.
-    pub fn load(folder: &Folder, base_offset: i64, len: u64) -> Result<Option<Self>> {
-        let mut index = Self::new(base_offset);
+    pub fn load(folder: &Folder, name: Name, len: u64) -> Result<Option<Self>> {
+        let mut index = Self::new(name);
         if len == 0 {
             return Ok(Some(index));
         }

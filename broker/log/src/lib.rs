@@ -34,7 +34,9 @@
 //!
 //! `docs/storage.md` describes the files and their recovery.
 
+mod aborts;
 mod checkpoint;
+mod cleanliness;
 mod config;
 pub mod disk;
 mod epochs;
@@ -48,10 +50,11 @@ pub mod sealed;
 mod segment;
 mod segment_header;
 
-pub use config::LogConfig;
+pub use aborts::AbortedTransaction;
+pub use config::{CompactionConfig, LogConfig};
 pub use error::{Flaw, LogError};
 pub use log::{
-    Appended, CheckpointState, Cut, Deleted, Log, ReadPlan, Recovery, RetentionOutlook, SearchPlan,
-    SyncJob, SyncOutcome, TimestampedOffset,
+    Appended, CheckpointState, Compaction, Cut, Deleted, Log, Progress, ReadPlan, Recovery,
+    RetentionOutlook, SearchPlan, SyncJob, SyncOutcome, TimestampedOffset,
 };
 pub use producers::KnownProducer;

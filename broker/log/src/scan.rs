@@ -1,7 +1,7 @@
 //! Walks the batches of a segment file, checking each against the one before.
 
 use bytes::Bytes;
-use klamm_wire::batch::{Batch, BatchHeader, HEADER_SIZE};
+use klamm_wire::batch::{Batch, BatchHeader, HEADER_SIZE, Marker};
 
 use crate::epochs::Epochs;
 use crate::error::{Flaw, LogError, Result};
@@ -26,6 +26,20 @@ pub(crate) fn check_offsets(header: &BatchHeader) -> Result<(), Flaw> {
 
 pub(crate) fn check_crc(batch: &[u8]) -> Result<(), Flaw> {
     Batch::parse(batch).and_then(|batch| batch.verify_crc()).map_err(|_| Flaw::Checksum)
+}
+
+/// All that the log keeps in mind of a batch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub header: BatchHeader,
+    pub marker: Option<Marker>,
+}
+
+impl Entry {
+    pub fn new(header: BatchHeader, batch: &[u8]) -> Self {
+        let marker = header.is_control.then(|| Marker::of(&Batch::parse(batch).ok()?));
+        Self { header, marker: marker.flatten() }
+    }
 }
 
 impl Mark {
@@ -129,6 +143,12 @@ impl Scanner {
             return Err(self.damaged(Flaw::Epoch(header.leader_epoch)));
         }
         self.checked(header)
+    }
+
+    /// Of the batch just peeked at. Only a marker is read for it.
+    pub fn entry(&mut self, header: BatchHeader) -> Result<Entry> {
+        let batch = if header.is_control { self.checked(&header)? } else { Bytes::new() };
+        Ok(Entry::new(header, &batch))
     }
 
     /// Moves past the batch just peeked at.

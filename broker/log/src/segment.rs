@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use klamm_wire::batch::{BatchHeader, NO_TIMESTAMP};
 
+use crate::aborts::Aborts;
 use crate::error::{Flaw, LogError, Result};
 use crate::folder::{File, Folder, Name};
 use crate::index::{Index, Mark};
+use crate::producers::Producers;
 use crate::scan::Scanner;
 use crate::segment_header::SegmentHeader;
 
@@ -20,18 +22,38 @@ pub(crate) struct Summary {
     pub end: Mark,
     pub created_ms: i64,
     pub last_append_ms: i64,
+    /// How often compaction has rewritten it.
+    pub generation: u64,
+    pub aborts: Aborts,
 }
 
 impl Summary {
     pub fn empty(base_offset: i64, header: &SegmentHeader, header_len: u64) -> Self {
         let start =
             Mark { offset: header.first_offset, position: header_len, max_timestamp: NO_TIMESTAMP };
-        let created_ms = header.created_ms;
-        Self { base_offset, start, end: start, created_ms, last_append_ms: created_ms }
+        let (created_ms, generation, aborts) = (header.created_ms, header.generation, Aborts::NONE);
+        let last_append_ms = created_ms;
+        Self { base_offset, start, end: start, created_ms, last_append_ms, generation, aborts }
     }
 
     pub fn name(&self) -> Name {
         Name::Segment(self.base_offset)
+    }
+
+    pub fn index_name(&self) -> Name {
+        Name::Index(self.base_offset, self.generation)
+    }
+
+    pub fn aborts_name(&self) -> Name {
+        Name::Aborts(self.base_offset)
+    }
+
+    /// What its age is counted from.
+    pub fn newest_ms(&self) -> i64 {
+        match self.end.max_timestamp {
+            timestamp @ 0.. => timestamp,
+            _ => self.last_append_ms,
+        }
     }
 
     /// The size of the batches, without the header.
@@ -53,6 +75,16 @@ pub(crate) struct Segment {
 impl Segment {
     pub fn new(summary: Summary, index: Index, file: Option<File>) -> Self {
         Self { summary, index, file, changes: Arc::default() }
+    }
+
+    pub fn empty(summary: Summary, file: Option<File>) -> Self {
+        Self::new(Summary { end: summary.start, ..summary }, Index::new(summary.index_name()), file)
+    }
+
+    /// The files that it has besides the batches'.
+    pub fn side_files(&self) -> impl Iterator<Item = Name> {
+        let index = (self.index.len() > 0).then(|| self.summary.index_name());
+        index.into_iter().chain((self.summary.aborts.count > 0).then(|| self.summary.aborts_name()))
     }
 
     pub fn open(&self, folder: &Folder) -> Result<File> {
@@ -85,6 +117,16 @@ impl Segment {
             changes: self.changes.clone(),
             changes_seen: self.changes.load(Ordering::SeqCst),
         }
+    }
+
+    /// The state of the producers before the first batch.
+    pub fn first_producers(summary: &Summary, file: &File) -> Result<Producers> {
+        let header = SegmentHeader::read(file, summary.start.position)?;
+        header.map(|(header, _)| header.producers).map_err(|flaw| LogError::Damaged {
+            path: file.path().to_owned(),
+            offset: summary.base_offset,
+            flaw,
+        })
     }
 
     /// Guesses where an offset lies, from the nearest marks in memory.
@@ -128,13 +170,20 @@ impl SegmentView {
         early_enough: impl Fn(&Mark) -> bool,
         read: impl FnOnce(Scanner) -> Result<T>,
     ) -> Result<T> {
-        let result = self.scanner(early_enough).and_then(read);
-        // Checked last: bytes read beside a cut may look damaged, or look fine and be new ones.
+        self.unless_raced(self.scanner(early_enough).and_then(read))
+    }
+
+    /// Call after the read: bytes read beside a cut may look damaged, or look fine and be new ones.
+    pub fn unless_raced<T>(&self, result: Result<T>) -> Result<T> {
         if self.changes.load(Ordering::SeqCst) == self.changes_seen {
             result
         } else {
             Err(LogError::Raced)
         }
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     fn scanner(&self, early_enough: impl Fn(&Mark) -> bool) -> Result<Scanner> {

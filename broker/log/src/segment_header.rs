@@ -18,6 +18,8 @@ pub(crate) struct SegmentHeader {
     /// Where the first batch starts: below the segment's name if it straddles the log's start.
     pub first_offset: i64,
     pub created_ms: i64,
+    /// How often compaction has rewritten the file.
+    pub generation: u64,
     /// False if a power loss could still have taken the log's very first segment.
     pub origin_was_synced: bool,
     /// The state before the first batch, from which a truncation replays.
@@ -29,6 +31,7 @@ impl SegmentHeader {
         let mut fields = Vec::new();
         fields.put_i64(self.first_offset);
         fields.put_i64(self.created_ms);
+        fields.put_u64(self.generation);
         fields.put_u8(self.origin_was_synced.into());
         self.producers.encode(&mut fields);
         let len = (sealed::OVERHEAD + size_of::<u64>() + fields.len()) as u64;
@@ -52,6 +55,7 @@ impl SegmentHeader {
         Ok(Self {
             first_offset: payload.try_get_i64()?,
             created_ms: payload.try_get_i64()?,
+            generation: payload.try_get_u64()?,
             origin_was_synced: payload.try_get_u8()? != 0,
             producers: Producers::decode(&mut payload)?,
         })

@@ -3,12 +3,14 @@
 use std::ops::RangeInclusive;
 
 /// Kafka's features that Klamm has, each always on at one level.
-pub const KAFKA_FEATURES: [(&str, i16); 3] = [
+pub const KAFKA_FEATURES: [(&str, i16); 4] = [
     ("eligible.leader.replicas.version", 1),
     // The consumer protocol.
     ("group.version", 1),
     // 4.3-IV0. Tools take it for the broker's version, and choose their requests by it.
     ("metadata.version", 30),
+    // Producers that can, get a new epoch for each transaction (KIP-890).
+    ("transaction.version", 2),
 ];
 
 /// A new cluster starts here, so that it runs on any mix of the releases that support this level.

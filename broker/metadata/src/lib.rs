@@ -25,7 +25,7 @@ pub use controller::{
 };
 pub use image::{Broker, Image, Partition, Topic};
 pub use record::{Endpoint, FormatError, Reassignment, Rebalance, Record};
-pub use topic_name::OFFSETS_TOPIC;
+pub use topic_name::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 
 /// Settings by name, at one level: a topic, a broker, the cluster or a file.
 pub type Overrides = BTreeMap<String, String>;

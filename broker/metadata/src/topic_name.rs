@@ -2,10 +2,12 @@
 
 /// Holds the offsets and membership of consumer groups.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// Holds the state of each transactional id.
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 /// The name under which Kafka's tools address the metadata log. No topic may take it.
 pub const METADATA_TOPIC: &str = "__cluster_metadata";
 
-const INTERNAL_TOPICS: [&str; 3] = [OFFSETS_TOPIC, "__transaction_state", "__share_group_state"];
+const INTERNAL_TOPICS: [&str; 3] = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC, "__share_group_state"];
 const MAX_LENGTH: usize = 249;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

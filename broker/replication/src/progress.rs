@@ -10,6 +10,8 @@ pub(crate) struct Progress {
     pub end: Option<i64>,
     /// The start of its log, as far as it would outlast a crash.
     pub start: i64,
+    /// How far it has compacted its log, likewise.
+    pub clean_offset: i64,
     pub broker_epoch: BrokerEpoch,
     /// The last time at which the follower is known to have had all that the leader had.
     pub caught_up_at: Duration,
@@ -29,6 +31,7 @@ impl Progress {
         Self {
             end: None,
             start: 0,
+            clean_offset: 0,
             broker_epoch: BrokerEpoch::NONE,
             caught_up_at: now,
             progressed_at: now,

@@ -10,10 +10,12 @@ use crate::config::Config;
 use crate::controller::{ActiveController, ControllerClient};
 use crate::env::Env;
 use crate::groups::Groups;
+use crate::internal::Creation;
 use crate::lag::Lag;
 use crate::lifecycle::Lifecycle;
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
+use crate::transactions::Transactions;
 
 pub(crate) struct Broker {
     pub config: Arc<Config>,
@@ -26,6 +28,8 @@ pub(crate) struct Broker {
     pub lifecycle: Lifecycle,
     pub replicas: Replicas,
     pub groups: Groups,
+    pub transactions: Transactions,
+    pub topic_creation: Creation,
     pub lag: Lag,
     pub producer_ids: ProducerIds,
     pub fetch_session_room: FetchSessionRoom,

@@ -13,6 +13,7 @@ pub mod env;
 mod error;
 mod groups;
 mod http;
+mod internal;
 mod lag;
 mod lifecycle;
 mod metrics;
@@ -21,6 +22,7 @@ mod quorum;
 mod replicas;
 mod sealed_file;
 mod server;
+mod transactions;
 
 pub use env::Env;
 pub use error::{Error, StorageError};

@@ -20,7 +20,7 @@ use crate::lifecycle::{self, Lifecycle};
 use crate::network::Slots;
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
-use crate::{groups, http, lag, network};
+use crate::{groups, http, lag, network, transactions};
 
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(5);
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -69,6 +69,8 @@ impl Server {
             lifecycle: Lifecycle::new(config.node_id, env.random_uuid()),
             replicas: Replicas::new(&env, config.clone(), &dir),
             groups: Default::default(),
+            transactions: Default::default(),
+            topic_creation: Default::default(),
             lag: Default::default(),
             producer_ids: Default::default(),
             fetch_session_room: FetchSessionRoom::new(config.limits.fetch_session_slots),
@@ -121,6 +123,7 @@ impl Server {
         let (broker, dir, env) = (self.broker.clone(), self.dir.clone(), &self.broker.env);
         Replicas::spawn_tasks(&broker);
         env.spawn(groups::run(broker.clone()));
+        env.spawn(transactions::run(broker.clone()));
         env.spawn(lag::run(broker.clone()));
         env.spawn(lifecycle::watch_readiness(broker.clone()));
         env.spawn_on(Lane::Control, broker.active_controller.clone().run());

@@ -38,6 +38,9 @@ const SETTINGS: &[(&str, &[&str])] = &[
     ("group.consumer.assignment.interval.ms", &["0", "300"]),
     ("group.initial.rebalance.delay.ms", &["0", "200"]),
     ("leader.imbalance.check.interval.seconds", &["1", "5"]),
+    ("log.cleaner.dedupe.buffer.size", &["300", "100000"]),
+    ("log.cleaner.delete.retention.ms", &["0", "300", "2000"]),
+    ("log.cleaner.min.cleanable.ratio", &["0", "0.3"]),
     ("log.flush.offset.checkpoint.interval.ms", &["400", "2000", "10000"]),
     ("log.index.interval.bytes", &["100", "4096"]),
     ("log.roll.ms", &["500", "2000", "60000"]),
@@ -110,11 +113,13 @@ impl Plan {
             ("group.consumer.min.session.timeout.ms", "1000"),
             ("group.consumer.session.timeout.ms", "1200"),
             ("group.min.session.timeout.ms", "1000"),
+            ("log.cleaner.backoff.ms", "300"),
             ("log.dirs", DATA_DIR),
             ("log.retention.check.interval.ms", "1000"),
             ("min.insync.replicas", "2"),
             ("offsets.topic.num.partitions", "1"),
             ("replica.selector.class", "org.apache.kafka.common.replica.RackAwareReplicaSelector"),
+            ("transaction.state.log.num.partitions", "1"),
         ]);
         let settings = settings.into_iter().map(|(name, value)| (name.into(), value.into()));
         Config::from_settings(settings.collect()).expect("the simulator's settings are valid")

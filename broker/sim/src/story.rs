@@ -13,7 +13,10 @@ use crate::checks::{
     audit_replicas, until_isrs_are_whole, until_no_strays, until_voters_are_whole,
 };
 use crate::clients::groups::{self, Kind};
-use crate::clients::{Client, View, admin, committer, consumer, mover, permits, producer};
+use crate::clients::transactor::{Flow, transact};
+use crate::clients::{
+    Client, View, admin, committed_reader, committer, consumer, mover, permits, producer,
+};
 use crate::clock::ms;
 use crate::faults::{Budget, Saboteur};
 use crate::net::Host;
@@ -23,6 +26,9 @@ use crate::world::World;
 const MAIN_TOPIC: &str = "main";
 const EXPIRING_TOPIC: &str = "expiring";
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
+const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+const JOURNAL_TOPIC: &str = "journal";
+const TABLE_TOPIC: &str = "table";
 const FAULTY_TIME: Duration = Duration::from_secs(12);
 const TROUBLED_FORMATIONS: f64 = 0.15;
 /// From the last fault until every check has passed.
@@ -74,18 +80,27 @@ async fn set_up(observer: &mut Client) {
         admin::create_for_sure(observer, MAIN_TOPIC, 2, &[]).await;
         let settings = [("retention.ms", "1500"), ("segment.ms", "500")];
         admin::create_for_sure(observer, EXPIRING_TOPIC, 1, &settings).await;
-        while observer.view.of_topic(OFFSETS_TOPIC).is_empty() {
-            if let Some(node) = committer::find_coordinator(observer).await {
-                observer.refresh_from(node).await;
+        admin::create_for_sure(observer, JOURNAL_TOPIC, 1, &[]).await;
+        let settings = [("cleanup.policy", "compact"), ("segment.ms", "400")];
+        admin::create_for_sure(observer, TABLE_TOPIC, 2, &settings).await;
+        for (topic, kind) in
+            [(OFFSETS_TOPIC, committer::GROUPS), (TRANSACTIONS_TOPIC, committer::TRANSACTIONS)]
+        {
+            while observer.view.of_topic(topic).is_empty() {
+                if let Some(node) = committer::find_coordinator_of(observer, kind).await {
+                    observer.refresh_from(node).await;
+                }
+                sleep(ms(20)).await;
             }
-            sleep(ms(20)).await;
         }
     };
     world.awaiting("the first topics", creation).await;
     world.awaiting("all voters", until_voters_are_whole(observer)).await;
     for (&id, placement) in &observer.view.partitions {
         let name = format!("{}-{}", placement.topic, id.index);
-        world.ledger.borrow_mut().track(id, name, placement.topic == EXPIRING_TOPIC);
+        let is_compacted =
+            [TABLE_TOPIC, OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&&*placement.topic);
+        world.ledger.borrow_mut().track(id, name, placement.topic == EXPIRING_TOPIC, is_compacted);
     }
 }
 
@@ -134,6 +149,15 @@ impl Workload {
             let what = format!("a full assignment in the {kind:?} group");
             others.push(spawn(&world, what, groups::run(auditor, kind, partitions.clone())));
         }
+        let (journal, table) = (view.of_topic(JOURNAL_TOPIC)[0], view.of_topic(TABLE_TOPIC));
+        for flow in [Flow::Old, Flow::New] {
+            let what = format!("a transaction of the {flow:?} flow");
+            others.push(spawn(&world, what, transact(client(), flow, journal, table.clone())));
+        }
+        for id in [journal, table[0]] {
+            let what = format!("a committed read of {}", name(id));
+            others.push(spawn(&world, what, committed_reader::read(client(), id)));
+        }
         if world.plan.moves_replicas {
             let (shuffling, mut settler) = (mover::shuffle(client()), client());
             others.push(spawn(&world, "the end of every move", async move {
@@ -178,6 +202,10 @@ async fn check(observer: &mut Client, workload: Workload) {
     join_all(world.plan.nodes().into_iter().map(check_broker)).await;
     world.awaiting("all voters", until_voters_are_whole(observer)).await;
     world.awaiting("the committed offsets", committer::check_commits(observer, &commits)).await;
+    let (journal, table) =
+        (observer.view.of_topic(JOURNAL_TOPIC)[0], observer.view.of_topic(TABLE_TOPIC));
+    let transactions = committed_reader::check_all(observer, journal, &table);
+    world.awaiting("the end of every transaction, on every replica", transactions).await;
     let mut ledger = world.ledger.borrow_mut();
     ledger.tracked().into_iter().for_each(|id| world.check(ledger.of(id).check_sequences()));
 }

@@ -11,7 +11,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tracing::info;
 
-use crate::checks::Ledger;
+use crate::checks::{Accounts, Ledger};
 use crate::clock;
 use crate::machine::Machine;
 use crate::net::{Fabric, Net};
@@ -21,6 +21,7 @@ pub struct World {
     pub plan: Plan,
     pub net: Net,
     pub ledger: RefCell<Ledger>,
+    pub accounts: RefCell<Accounts>,
     /// Set when the faults have stopped.
     pub is_calm: Cell<bool>,
     /// Every fault, restart and phase so far.
@@ -45,6 +46,7 @@ impl World {
             plan,
             net: Arc::new(Mutex::new(Fabric::new(random.random()))),
             ledger: RefCell::default(),
+            accounts: RefCell::default(),
             is_calm: Cell::new(false),
             schedule: RefCell::default(),
             counts: RefCell::default(),

@@ -43,6 +43,8 @@ ids! {
     BrokerEpoch(i64), NONE = -1;
     /// An idempotent or transactional producer.
     ProducerId(i64), NONE = -1;
+    /// Tells a producer's transaction from its earlier ones, which its epoch does not always do.
+    Serial(i64), NONE = -1;
     /// Tells a topic from an earlier one of the same name.
     TopicId(Uuid), ZERO = Uuid::ZERO;
     /// Tells a data directory from an empty one that replaced it.

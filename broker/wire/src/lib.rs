@@ -23,6 +23,8 @@ pub use api_key::ApiKey;
 pub use codec::{DecodeError, Decoder, EncodeError, Encoder, Field, Format};
 pub use error_code::ErrorCode;
 pub use frame::Frame;
-pub use ids::{BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, ProducerId, TopicId};
+pub use ids::{
+    BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, ProducerId, Serial, TopicId,
+};
 pub use message::{Message, Request, VersionRange};
 pub use uuid::{ParseUuidError, Uuid};

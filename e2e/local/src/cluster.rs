@@ -73,6 +73,7 @@ impl Cluster {
             .set("min.insync.replicas", replicas.min(2))
             .set("offsets.topic.replication.factor", replicas)
             .set("offsets.topic.num.partitions", 3)
+            .set("transaction.state.log.num.partitions", 3)
             .set("group.initial.rebalance.delay.ms", 0)
             .set("group.consumer.min.heartbeat.interval.ms", 200)
             .set("group.consumer.heartbeat.interval.ms", 200)

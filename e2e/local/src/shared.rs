@@ -22,6 +22,8 @@ impl Cluster {
                     "org.apache.kafka.common.replica.RackAwareReplicaSelector",
                 )
                 .set("log.retention.check.interval.ms", 100)
+                .set("log.flush.offset.checkpoint.interval.ms", 1000)
+                .set("log.cleaner.backoff.ms", 100)
                 .set("group.min.session.timeout.ms", 1000)
                 .steady()
                 .start()

@@ -2,6 +2,7 @@
 //!
 //! Watches only say when to look. The reads are live, so no decision rests on a stale cache.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
@@ -18,7 +19,7 @@ use super::{
     identity::Identity,
     names::Names,
     observed::Observed,
-    scaling::{Live, defaults::OFFSETS_TOPIC},
+    scaling::{Live, defaults::INTERNAL_TOPICS},
     settings::Accepted,
 };
 use crate::{
@@ -116,9 +117,13 @@ async fn ask_brokers(context: &Context, cluster: &KafkaCluster, observed: &mut O
 async fn ask_about_data(admin: &Admin) -> klamm_client::Result<Live> {
     let settings = admin.describe_configs(&ConfigResource::ClusterDefaults).await?.into_iter();
     let settings = settings.filter(|setting| setting.source == ConfigSource::ClusterDefault);
+    let mut internal_topics = BTreeMap::new();
+    for name in INTERNAL_TOPICS {
+        internal_topics.extend(admin.describe_topic(name).await?.map(|it| (name, Copies::of(&it))));
+    }
     Ok(Live {
         settings: settings.filter_map(|setting| Some((setting.name, setting.value?))).collect(),
-        offsets_topic: admin.describe_topic(OFFSETS_TOPIC).await?.as_ref().map(Copies::of),
+        internal_topics,
         voters: admin.describe_quorum().await?.voters.iter().map(|voter| voter.id).collect(),
         permits: admin.describe_permits().await?,
         // Last, so that what a removal rests on is as fresh as it can be.

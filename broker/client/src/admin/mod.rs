@@ -11,6 +11,7 @@ mod resets;
 mod restarts;
 mod roster;
 mod topics;
+mod transactions;
 
 use std::fmt;
 
@@ -32,6 +33,7 @@ pub use resets::{OffsetChange, ResetOutcome, ResetRecord, ResetTarget};
 pub use roster::{GroupRoster, RosterMember};
 use tokio::time::Instant;
 pub use topics::{CreatedTopic, NewTopic};
+pub use transactions::{OpenTransaction, Transaction};
 
 use crate::cluster::{Cluster, Topics};
 use crate::config::wire_millis;

@@ -6,11 +6,11 @@ use klamm_wire::messages::consumer_group_heartbeat::{
     ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse,
 };
 
-use super::pattern;
 use super::persist::can_store;
 use crate::admin::NO_SUCH_GROUP;
 use crate::classic::{MAX_MEMBER_ID_BYTES, new_member_id};
 use crate::group::{Group, Refusal};
+use crate::pattern;
 use crate::record::MemberProfile;
 use crate::{Caller, Context, GroupRequest, MemberId, Operation, Settings, Shard};
 

@@ -13,7 +13,6 @@ mod heartbeat;
 mod heartbeat_request;
 mod member;
 mod offset_rules;
-mod pattern;
 mod persist;
 mod reconcile;
 mod session;

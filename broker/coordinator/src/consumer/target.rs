@@ -7,8 +7,8 @@ use crc_fast::{CrcAlgorithm, Digest};
 use klamm_wire::TopicId;
 
 use super::ConsumerGroup;
-use super::pattern::matching;
 use crate::assignors::{Layout, Subscriber};
+use crate::pattern::matching;
 use crate::record::MemberProfile;
 use crate::shard::Shared;
 use crate::{Assignor, Cause, Context, Event, MemberId, Settings, TopicInfo};

@@ -4,7 +4,7 @@ use klamm_wire::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
     OffsetCommitResponse, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
-use klamm_wire::{ErrorCode, PartitionId};
+use klamm_wire::{ErrorCode, PartitionId, ProducerId};
 
 use super::resolve;
 use crate::group::Group;
@@ -41,22 +41,34 @@ impl Operation for OffsetCommitRequest {
         context: &Context,
         version: i16,
     ) -> Result<OffsetCommitResponse, ErrorCode> {
-        let max_metadata = shard.shared.settings.max_offset_metadata;
         let admission = admit(self, shard, context, version);
-        let mut accepted = Vec::new();
-        let response = respond(self, |topic, partition| {
-            let checked = resolve(context.topics, &topic.name, topic.topic_id, version)
-                .and_then(|topic| check(topic, partition, admission, max_metadata));
-            checked.map(|entry| accepted.push(entry)).err().unwrap_or(ErrorCode::NONE)
-        });
-        if !accepted.is_empty() {
-            store(self, &accepted, shard, context)?;
-        }
-        Ok(response)
+        commit(self, admission, None, shard, context, version)
     }
 }
 
-fn admit(
+/// With a `producer`, the offsets wait for the end of its transaction.
+pub(super) fn commit(
+    request: &OffsetCommitRequest,
+    admission: Result<(), ErrorCode>,
+    producer: Option<ProducerId>,
+    shard: &mut Shard,
+    context: &Context,
+    version: i16,
+) -> Result<OffsetCommitResponse, ErrorCode> {
+    let max_metadata = shard.shared.settings.max_offset_metadata;
+    let mut accepted = Vec::new();
+    let response = respond(request, |topic, partition| {
+        let checked = resolve(context.topics, &topic.name, topic.topic_id, version)
+            .and_then(|topic| check(topic, partition, admission, max_metadata));
+        checked.map(|entry| accepted.push(entry)).err().unwrap_or(ErrorCode::NONE)
+    });
+    if !accepted.is_empty() {
+        store(request, &accepted, producer, shard, context)?;
+    }
+    Ok(response)
+}
+
+pub(super) fn admit(
     request: &OffsetCommitRequest,
     shard: &mut Shard,
     context: &Context,
@@ -105,6 +117,7 @@ fn check<'a>(
 fn store(
     request: &OffsetCommitRequest,
     accepted: &[Accepted],
+    producer: Option<ProducerId>,
     shard: &mut Shard,
     context: &Context,
 ) -> Result<(), ErrorCode> {
@@ -139,12 +152,16 @@ fn store(
             tagged_expire_timestamp: expiry.unwrap_or(-1),
             ..Default::default()
         };
-        shard.shared.write(Record::Offset {
+        let record = Record::Offset {
             group: group.clone(),
             topic: topic.name.to_owned(),
             partition: partition.partition_index,
             value: Some(value),
-        });
+        };
+        match producer {
+            Some(producer) => shard.shared.stage(producer, record),
+            None => shard.shared.write(record),
+        }
     }
     Ok(())
 }

@@ -41,7 +41,10 @@ impl Operation for OffsetDeleteRequest {
             if in_use.may_include(topic) {
                 return ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC;
             }
-            if shard.shared.stored().offset(id, topic, partition).is_some() {
+            let stored = shard.shared.stored();
+            if stored.offset(id, topic, partition).is_some()
+                || stored.staged().has(id, topic, partition)
+            {
                 let (group, topic) = (id.clone(), topic.to_owned());
                 shard.shared.write(Record::Offset { group, topic, partition, value: None });
             }

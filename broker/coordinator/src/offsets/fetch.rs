@@ -17,11 +17,22 @@ use crate::{Context, GroupRequest, Operation, Shard, Stored, Topics};
 const GROUP_ERROR_VERSION: i16 = 2;
 const BATCHED_VERSION: i16 = 8;
 
+/// One group of a request.
+#[derive(Clone, Debug)]
+pub struct FetchOffsets {
+    pub group: OffsetFetchRequestGroup,
+    /// Refuse a partition whose offset an open transaction may yet change (KIP-447).
+    pub require_stable: bool,
+}
+
 /// The groups that a request of any version asks about.
-pub fn split_offset_fetch(
-    request: OffsetFetchRequest,
-    version: i16,
-) -> Vec<OffsetFetchRequestGroup> {
+pub fn split_offset_fetch(request: OffsetFetchRequest, version: i16) -> Vec<FetchOffsets> {
+    let require_stable = request.require_stable;
+    let groups = groups_of(request, version).into_iter();
+    groups.map(|group| FetchOffsets { group, require_stable }).collect()
+}
+
+fn groups_of(request: OffsetFetchRequest, version: i16) -> Vec<OffsetFetchRequestGroup> {
     if version >= BATCHED_VERSION {
         return request.groups;
     }
@@ -62,11 +73,11 @@ pub fn join_offset_fetch(
     }
 }
 
-impl GroupRequest for OffsetFetchRequestGroup {
+impl GroupRequest for FetchOffsets {
     type Reply = OffsetFetchResponseGroup;
 
     fn group_id(&self) -> &str {
-        &self.group_id
+        &self.group.group_id
     }
 
     fn refusal(&self, error: ErrorCode, version: i16) -> OffsetFetchResponseGroup {
@@ -75,13 +86,14 @@ impl GroupRequest for OffsetFetchRequestGroup {
         let error_code = if is_unavailable { ErrorCode::NOT_COORDINATOR } else { error };
         let mut topics = Vec::new();
         if version < GROUP_ERROR_VERSION {
-            topics.extend(self.topics.iter().flatten().map(|topic| refused(topic, error_code)));
+            topics
+                .extend(self.group.topics.iter().flatten().map(|topic| refused(topic, error_code)));
         }
-        OffsetFetchResponseGroup { group_id: self.group_id.clone(), topics, error_code }
+        OffsetFetchResponseGroup { group_id: self.group_id().to_owned(), topics, error_code }
     }
 }
 
-impl Operation for OffsetFetchRequestGroup {
+impl Operation for FetchOffsets {
     fn apply(
         &self,
         shard: &mut Shard,
@@ -89,13 +101,21 @@ impl Operation for OffsetFetchRequestGroup {
         version: i16,
     ) -> Result<OffsetFetchResponseGroup, ErrorCode> {
         if let Some(Group::Consumer(group)) = shard.groups.get(self.group_id()) {
-            group.admit_fetch(self.member_id.as_deref(), self.member_epoch)?;
+            group.admit_fetch(self.group.member_id.as_deref(), self.group.member_epoch)?;
         }
         let (stored, group) = (shard.shared.stored(), self.group_id());
-        let topics = match &self.topics {
+        let mut topics = match &self.group.topics {
             Some(wanted) => fetch_some(stored, group, wanted, context.topics, version),
             None => fetch_all(stored, group, context.topics),
         };
+        for topic in topics.iter_mut().filter(|_| self.require_stable) {
+            for partition in &mut topic.partitions {
+                if stored.staged().has(group, &topic.name, partition.partition_index) {
+                    *partition =
+                        missing(partition.partition_index, ErrorCode::UNSTABLE_OFFSET_COMMIT);
+                }
+            }
+        }
         Ok(OffsetFetchResponseGroup {
             group_id: group.to_owned(),
             topics,

@@ -5,12 +5,13 @@ mod delete;
 mod expiry;
 mod fetch;
 mod reset;
+mod stage;
 
 use std::collections::BTreeSet;
 
 use klamm_wire::{ErrorCode, TopicId};
 
-pub use self::fetch::{join_offset_fetch, split_offset_fetch};
+pub use self::fetch::{FetchOffsets, join_offset_fetch, split_offset_fetch};
 use crate::record::{OffsetCommitValue, Record};
 use crate::shard::Shared;
 use crate::{GroupId, TopicInfo, Topics};
@@ -53,23 +54,28 @@ pub(crate) fn belongs_to(offset: &OffsetCommitValue, topic: &TopicInfo) -> bool 
 }
 
 impl Shared {
-    /// Writes a tombstone for each of the group's offsets that `is_obsolete`, given its topic.
+    /// Writes a tombstone for each of the group's partitions whose every offset `is_obsolete`,
+    /// given its topic and whether it is staged.
     pub fn drop_offsets(
         &mut self,
         group: &GroupId,
-        is_obsolete: impl Fn(&str, &OffsetCommitValue) -> bool,
+        is_obsolete: impl Fn(&str, &OffsetCommitValue, bool) -> bool,
     ) {
-        let mut tombstones = Vec::new();
-        for (topic, partitions) in self.stored().offsets().get(group).into_iter().flatten() {
-            for (&partition, offset) in partitions {
-                if is_obsolete(topic, offset) {
-                    let (group, topic) = (group.clone(), topic.clone());
-                    tombstones.push(Record::Offset { group, topic, partition, value: None });
-                }
+        let (stored, mut doomed) = (self.stored(), BTreeSet::new());
+        for (topic, partitions) in stored.offsets().get(group).into_iter().flatten() {
+            let obsolete =
+                partitions.iter().filter(|(_, offset)| is_obsolete(topic, offset, false));
+            doomed.extend(obsolete.map(|(partition, _)| (topic.clone(), *partition)));
+        }
+        for (place @ (topic, partition), offsets) in stored.staged().of(group) {
+            if !offsets.iter().all(|(_, offset)| is_obsolete(topic, offset, true)) {
+                doomed.remove(place);
+            } else if stored.offset(group, topic, *partition).is_none() {
+                doomed.insert(place.clone());
             }
         }
-        for tombstone in tombstones {
-            self.write(tombstone);
+        for (topic, partition) in doomed {
+            self.write(Record::Offset { group: group.clone(), topic, partition, value: None });
         }
     }
 }

@@ -17,8 +17,10 @@ pub use self::consumer_schema::{
     ClassicProfile, ClassicProtocol, ConsumerGroupValue, CurrentAssignmentValue, MemberProfile,
     StoredPartitions, TargetAssignmentValue, TargetEpochValue, member_state,
 };
-pub(crate) use self::log::{BATCH_OVERHEAD, RECORD_OVERHEAD};
-pub use self::log::{encode_batches, replay_batches};
+pub(crate) use self::log::{
+    BATCH_OVERHEAD, RECORD_OVERHEAD, for_each_batch, for_each_record, pack,
+};
+pub use self::log::{encode_batches, encode_staged, replay_batches};
 use self::reset_schema::ResetKey;
 pub use self::reset_schema::{ResetPartition, ResetTopic, ResetValue};
 use self::schema::{GroupMetadataKey, OffsetCommitKey};
@@ -58,8 +60,8 @@ pub enum RecordError {
     NewerType(i16),
     #[error("a record of version {0} was written by a newer release")]
     NewerVersion(i16),
-    #[error("a transactional batch was written by a newer release")]
-    Transactional,
+    #[error("a transaction in state {0} was written by a newer release")]
+    NewerState(i8),
     #[error("a record's key or value is too short to hold its type or version")]
     NoPrefix,
     #[error("a record is malformed: {0}")]
@@ -159,18 +161,25 @@ fn member_key(kind: i16, group: &str, member: &str) -> Result<Bytes, EncodeError
     encode_prefixed(kind, &MemberKey { group: group.to_owned(), member: member.to_owned() }, 0)
 }
 
-fn encode_value<M: Message>(value: &Option<M>, version: i16) -> Result<Option<Bytes>, EncodeError> {
+pub(crate) fn encode_value<M: Message>(
+    value: &Option<M>,
+    version: i16,
+) -> Result<Option<Bytes>, EncodeError> {
     value.as_ref().map(|value| encode_prefixed(version, value, version)).transpose()
 }
 
-fn encode_prefixed(prefix: i16, body: &impl Message, version: i16) -> Result<Bytes, EncodeError> {
+pub(crate) fn encode_prefixed(
+    prefix: i16,
+    body: &impl Message,
+    version: i16,
+) -> Result<Bytes, EncodeError> {
     let mut out = Encoder::new();
     out.put_slice(&prefix.to_be_bytes());
     body.encode(&mut out, version)?;
     Ok(out.into_bytes())
 }
 
-fn decode_value<M: Message>(value: Option<Bytes>) -> Result<Option<M>, RecordError> {
+pub(crate) fn decode_value<M: Message>(value: Option<Bytes>) -> Result<Option<M>, RecordError> {
     let Some(mut bytes) = value else { return Ok(None) };
     let version = take_prefix(&mut bytes)?;
     if version > M::VERSIONS.max {
@@ -179,6 +188,6 @@ fn decode_value<M: Message>(value: Option<Bytes>) -> Result<Option<M>, RecordErr
     Ok(Some(M::decode(&mut bytes, version)?))
 }
 
-fn take_prefix(bytes: &mut Bytes) -> Result<i16, RecordError> {
+pub(crate) fn take_prefix(bytes: &mut Bytes) -> Result<i16, RecordError> {
     bytes.try_get_i16().map_err(|_| RecordError::NoPrefix)
 }

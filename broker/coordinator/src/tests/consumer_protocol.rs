@@ -237,7 +237,7 @@ fn a_commit_in_an_older_epoch_passes_for_partitions_held_since() {
     for (member_epoch, expected) in [(4, ok), (3, stale), (-1, ok)] {
         let (group_id, member_id) = (GROUP.into(), Some("ann".into()));
         let request = OffsetFetchRequestGroup { group_id, member_id, member_epoch, topics: None };
-        assert_eq!(stage.call(&request, 9).error_code, expected);
+        assert_eq!(stage.fetch(&request, 9).error_code, expected);
     }
     assert_eq!(stage.departs("ann", LEAVE).commit("tool", "orders", 0), ok);
 }

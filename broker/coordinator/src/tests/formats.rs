@@ -122,10 +122,6 @@ fn what_a_newer_release_wrote_is_refused_and_not_skipped() {
         replay(OFFSET_KEY, b"\0\x05", plain()),
         "a record of version 5 was written by a newer release"
     );
-    assert_eq!(
-        replay(OFFSET_KEY, b"\0\x04", plain().transactional()),
-        "a transactional batch was written by a newer release"
-    );
 }
 
 #[test]

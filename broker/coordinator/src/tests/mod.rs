@@ -16,4 +16,5 @@ mod rebalancing;
 mod resets;
 mod retention;
 mod stage;
+mod staging;
 mod static_members;

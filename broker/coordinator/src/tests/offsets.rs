@@ -23,7 +23,7 @@ fn fetch(
     request: &OffsetFetchRequestGroup,
     version: i16,
 ) -> Vec<(i64, ErrorCode)> {
-    let partitions = stage.call(request, version).topics.remove(0).partitions;
+    let partitions = stage.fetch(request, version).topics.remove(0).partitions;
     partitions.iter().map(|p| (p.committed_offset, p.error_code)).collect()
 }
 
@@ -43,7 +43,7 @@ fn commit_metadata_and_the_leader_epoch_round_trip() {
     stage.call(&commit, 8);
 
     let request = fetch_request("orders", TopicId::ZERO, &[0, 1, 0]);
-    let partitions = stage.coordinator_moves().call(&request, 9).topics.remove(0).partitions;
+    let partitions = stage.coordinator_moves().fetch(&request, 9).topics.remove(0).partitions;
     let found: Vec<_> = partitions
         .iter()
         .map(|p| (p.committed_offset, p.committed_leader_epoch, p.metadata.as_deref()))
@@ -124,7 +124,7 @@ fn version_10_names_topics_by_id() {
     let by_id = fetch_request("", id, &[0]);
     assert_eq!(fetch(&mut stage, &by_id, 10), [(9, ErrorCode::NONE)]);
     let all = OffsetFetchRequestGroup { topics: None, ..by_id.clone() };
-    assert_eq!(stage.call(&all, 10).topics[0].topic_id, id);
+    assert_eq!(stage.fetch(&all, 10).topics[0].topic_id, id);
 
     stage.create_topic("returns");
     assert_eq!(fetch(&mut stage, &by_id, 10), [(-1, ErrorCode::UNKNOWN_TOPIC_ID)]);

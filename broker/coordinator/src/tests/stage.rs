@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::FetchOffsets;
 use bytes::Bytes;
 use klamm_wire::messages::consumer_protocol::{ConsumerProtocolSubscription, encode_versioned};
 use klamm_wire::messages::describe_groups::DescribedGroup;
@@ -13,7 +14,7 @@ use klamm_wire::messages::heartbeat::HeartbeatRequest;
 use klamm_wire::messages::join_group::*;
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, MemberIdentity};
 use klamm_wire::messages::offset_commit::*;
-use klamm_wire::messages::offset_fetch::OffsetFetchRequestGroup;
+use klamm_wire::messages::offset_fetch::{OffsetFetchRequestGroup, OffsetFetchResponseGroup};
 use klamm_wire::messages::sync_group::*;
 use klamm_wire::{ErrorCode, PartitionId, TopicId, Uuid};
 
@@ -300,12 +301,20 @@ impl Stage {
         self.call(&request, 8).topics[0].partitions[0].error_code
     }
 
+    pub fn fetch(
+        &mut self,
+        group: &OffsetFetchRequestGroup,
+        version: i16,
+    ) -> OffsetFetchResponseGroup {
+        self.call(&FetchOffsets { group: group.clone(), require_stable: false }, version)
+    }
+
     /// All offsets of the group, as `TOPIC/PARTITION=OFFSET`.
     pub fn offsets(&mut self) -> Vec<String> {
         let request =
             OffsetFetchRequestGroup { group_id: GROUP.into(), topics: None, ..Default::default() };
         let mut lines = Vec::new();
-        for topic in self.call(&request, 9).topics {
+        for topic in self.fetch(&request, 9).topics {
             for p in topic.partitions {
                 lines.push(format!("{}/{}={}", topic.name, p.partition_index, p.committed_offset));
             }

@@ -1,14 +1,15 @@
 //! Appending, as leader and as follower. Nothing here syncs.
 
-use klamm_wire::LeaderEpoch;
-use klamm_wire::batch::{BatchHeader, BatchMut, HEADER_SIZE};
+use bytes::Bytes;
+use klamm_wire::batch::{self, BatchHeader, BatchMut, HEADER_SIZE};
+use klamm_wire::{LeaderEpoch, Serial};
 
 use super::Log;
+use crate::aborts;
 use crate::epochs::check_follows;
 use crate::error::{Flaw, LogError, Result};
 use crate::folder::Name;
-use crate::index::Index;
-use crate::scan::{check_crc, check_offsets, parse_header};
+use crate::scan::{Entry, check_crc, check_offsets, parse_header};
 use crate::segment::{Segment, Summary};
 use crate::segment_header::SegmentHeader;
 
@@ -35,11 +36,24 @@ impl Log {
         leader_epoch: LeaderEpoch,
         now_ms: i64,
     ) -> Result<Appended> {
+        self.append_confirmed(batch, leader_epoch, Serial::NONE, now_ms)
+    }
+
+    /// The same for a batch that may be the first of its transaction here. It is then refused with
+    /// [`LogError::Unconfirmed`], until its coordinator has said which transaction that is.
+    pub fn append_confirmed(
+        &mut self,
+        batch: &mut [u8],
+        leader_epoch: LeaderEpoch,
+        confirmed: Serial,
+        now_ms: i64,
+    ) -> Result<Appended> {
         self.folder.check_usable()?;
         let header = self
             .stamp(batch, leader_epoch)
             .map_err(|flaw| LogError::InvalidBatch { offset: self.end_offset, flaw })?;
-        if let Some(original) = self.producers.check(&header)? {
+        let entry = Entry::new(header, batch);
+        if let Some(original) = self.producers.check(&entry, confirmed)? {
             return Ok(Appended {
                 base_offset: original.base_offset,
                 last_offset: original.last_offset,
@@ -48,7 +62,7 @@ impl Log {
             });
         }
         self.open_last_segment()?;
-        let written = self.write(batch, &[header], now_ms);
+        let written = self.write(batch, &[entry], now_ms);
         self.folder.poison_on_error(written)?;
         Ok(Appended {
             base_offset: header.base_offset,
@@ -77,18 +91,24 @@ impl Log {
         now_ms: i64,
     ) -> Result<usize> {
         self.folder.check_usable()?;
-        let headers = self.check_fetched(bytes, fetched_under)?;
-        if !headers.is_empty() {
+        if let Some((rest_of_gap, len)) = self.rest_of_gap(bytes) {
+            self.append_as_follower(&rest_of_gap, fetched_under, now_ms)?;
+            return Ok(len + self.append_as_follower(&bytes[len..], fetched_under, now_ms)?);
+        }
+        let entries = self.check_fetched(bytes, fetched_under)?;
+        if !entries.is_empty() {
             self.open_last_segment()?;
         }
-        let (mut pending, mut appended) = (&headers[..], 0);
+        let size = |entry: &Entry| entry.header.total_size();
+        let (mut pending, mut appended) = (&entries[..], 0);
         while let Some(first) = pending.first() {
-            let mut room = self.room_for(first, now_ms).unwrap_or(self.config.segment_bytes);
-            let fitting = pending.iter().take_while(|header| {
-                room.checked_sub(header.total_size() as u64).inspect(|left| room = *left).is_some()
+            let mut room =
+                self.room_for(&first.header, now_ms).unwrap_or(self.config.segment_bytes);
+            let fitting = pending.iter().take_while(|entry| {
+                room.checked_sub(size(entry) as u64).inspect(|left| room = *left).is_some()
             });
             let (run, later) = pending.split_at(fitting.count().max(1));
-            let len: usize = run.iter().map(BatchHeader::total_size).sum();
+            let len: usize = run.iter().map(size).sum();
             let written = self.write(&bytes[appended..appended + len], run, now_ms);
             self.folder.poison_on_error(written)?;
             (pending, appended) = (later, appended + len);
@@ -96,12 +116,18 @@ impl Log {
         Ok(appended)
     }
 
-    fn check_fetched(
-        &self,
-        mut rest: &[u8],
-        fetched_under: LeaderEpoch,
-    ) -> Result<Vec<BatchHeader>> {
-        let mut headers = Vec::new();
+    /// If the leader has compacted the offsets on both sides of this log's end away: a filler for
+    /// those that are missing here, and the length of the leader's.
+    fn rest_of_gap(&self, bytes: &[u8]) -> Option<(Bytes, usize)> {
+        let gap = parse_header(bytes).ok().filter(BatchHeader::is_filler)?;
+        check_crc(bytes).ok().filter(|()| gap.base_offset < self.end_offset)?;
+        let delta =
+            i32::try_from(gap.last_offset() - self.end_offset).ok().filter(|it| *it >= 0)?;
+        Some((batch::filler(self.end_offset, delta, gap.leader_epoch).ok()?, gap.total_size()))
+    }
+
+    fn check_fetched(&self, mut rest: &[u8], fetched_under: LeaderEpoch) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
         let (mut offset, mut epoch) = (self.end_offset, self.epochs.last());
         while rest.len() >= HEADER_SIZE {
             let refuse = |flaw| LogError::InvalidBatch { offset, flaw };
@@ -110,7 +136,7 @@ impl Log {
             check_crc(batch).map_err(refuse)?;
             // The leader's log may start inside a batch (KAFKA-6975).
             let straddles_start = self.segments.is_empty()
-                && headers.is_empty()
+                && entries.is_empty()
                 && (header.base_offset..=header.last_offset()).contains(&offset);
             if header.base_offset != offset && !straddles_start {
                 return Err(refuse(Flaw::Offset(header.base_offset)));
@@ -124,9 +150,9 @@ impl Log {
             }
             check_follows(epoch, header.leader_epoch).map_err(refuse)?;
             (offset, epoch, rest) = (header.next_offset(), Some(header.leader_epoch), later);
-            headers.push(header);
+            entries.push(Entry::new(header, batch));
         }
-        Ok(headers)
+        Ok(entries)
     }
 
     /// Apart from the write, because failing to open a file changes nothing and need not poison.
@@ -141,30 +167,36 @@ impl Log {
     fn room_for(&self, batch: &BatchHeader, now_ms: i64) -> Option<u64> {
         let last = &self.segments.last()?.summary;
         let room = self.config.segment_bytes.checked_sub(last.bytes())?;
-        let is_young = now_ms.saturating_sub(last.created_ms) <= self.config.segment_ms;
-        (is_young && room >= batch.total_size() as u64).then_some(room)
+        let is_young = now_ms.saturating_sub(last.created_ms) <= self.config.max_segment_age_ms();
+        let is_open = last.generation == 0 && last.end.offset > self.closed_offset;
+        (is_young && is_open && room >= batch.total_size() as u64).then_some(room)
     }
 
-    /// Writes `bytes`, whose headers are `batches`, to one segment.
-    fn write(&mut self, bytes: &[u8], batches: &[BatchHeader], now_ms: i64) -> Result<()> {
-        if let Some(first) = batches.first().filter(|first| self.room_for(first, now_ms).is_none())
-        {
+    /// Writes `bytes`, which `entries` describe, to one segment.
+    fn write(&mut self, bytes: &[u8], entries: &[Entry], now_ms: i64) -> Result<()> {
+        let first = entries.first().map(|first| &first.header);
+        if let Some(first) = first.filter(|first| self.room_for(first, now_ms).is_none()) {
             self.roll(first.base_offset, now_ms)?;
         }
         if let Some(last) = self.segments.last() {
             last.open(&self.folder)?.write(last.summary.end.position, bytes)?;
         }
-        batches.iter().try_for_each(|batch| self.record(batch, now_ms))
+        entries.iter().try_for_each(|entry| self.record(entry, now_ms))
     }
 
     /// Takes note of a batch at the end of the last segment. Recovery replays through here too.
-    pub(super) fn record(&mut self, batch: &BatchHeader, now_ms: i64) -> Result<()> {
+    pub(super) fn record(&mut self, entry: &Entry, now_ms: i64) -> Result<()> {
+        let batch = &entry.header;
+        let ended = self.producers.record(entry, now_ms, self.config.max_producers);
         if let Some(last) = self.segments.last_mut() {
             last.summary.last_append_ms = now_ms;
             last.record(&self.folder, batch, self.config.index_interval_bytes)?;
+            if let Some(ended) = ended.as_ref().filter(|ended| ended.is_aborted) {
+                aborts::push(&self.folder, &mut last.summary, ended.transaction)?;
+            }
         }
+        self.ending.extend(ended.map(|it| it.transaction.first_offset..batch.next_offset()));
         self.epochs.record(batch.leader_epoch, self.end_offset);
-        self.producers.record(batch, now_ms, self.config.max_producers);
         self.end_offset = batch.next_offset();
         Ok(())
     }
@@ -173,6 +205,7 @@ impl Log {
         let header = SegmentHeader {
             first_offset,
             created_ms: now_ms,
+            generation: 0,
             origin_was_synced: self.synced_offset > 0,
             producers: self.producers.clone(),
         };
@@ -180,7 +213,7 @@ impl Log {
         let file = self.folder.create_file(Name::Segment(self.end_offset))?;
         file.write(0, &encoded)?;
         let summary = Summary::empty(self.end_offset, &header, encoded.len() as u64);
-        self.push_segment(Segment::new(summary, Index::new(self.end_offset), Some(file)))
+        self.push_segment(Segment::empty(summary, Some(file)))
     }
 
     pub(super) fn push_segment(&mut self, segment: Segment) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The log itself. Each submodule adds one group of its operations.
 
 mod append;
+mod compaction;
 mod read;
 mod recovery;
 mod retention;
@@ -8,13 +9,17 @@ mod search;
 mod sync;
 #[cfg(test)]
 mod tests;
+mod transactions;
 mod truncate;
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use klamm_wire::LeaderEpoch;
 
 pub use append::Appended;
+pub use compaction::{Compaction, Progress};
 pub use read::ReadPlan;
 pub use recovery::{CheckpointState, Cut, Recovery};
 pub use retention::{Deleted, RetentionOutlook};
@@ -22,10 +27,11 @@ pub use search::{SearchPlan, TimestampedOffset};
 pub use sync::{SyncJob, SyncOutcome};
 
 use crate::checkpoint::Offsets;
+use crate::cleanliness::Cleanliness;
 use crate::config::LogConfig;
 use crate::epochs::Epochs;
 use crate::error::{LogError, Result};
-use crate::folder::Folder;
+use crate::folder::{Folder, Name};
 use crate::producers::{KnownProducer, Producers};
 use crate::segment::Segment;
 
@@ -41,10 +47,19 @@ pub struct Log {
     segments: Vec<Segment>,
     /// Below the start. Their files stay until a checkpoint no longer names them.
     retired: Vec<Segment>,
+    /// The files that compaction has replaced. They too stay until the next checkpoint.
+    replaced: Vec<Name>,
     start_offset: i64,
     end_offset: i64,
     epochs: Epochs,
     producers: Producers,
+    /// From the first record to the marker of each transaction whose marker is not committed yet.
+    ending: VecDeque<Range<i64>>,
+    cleanliness: Cleanliness,
+    /// A segment that ends at or below this takes no more batches, since it is being compacted.
+    closed_offset: i64,
+    /// Counts truncations and the like, each of which ends a compaction.
+    cuts: u64,
     synced_offset: i64,
     checkpointed: Offsets,
     /// Whether the directory and its parent have been synced since the log was opened.

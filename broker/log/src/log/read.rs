@@ -1,9 +1,10 @@
 //! Reading batches by offset.
 
 use bytes::Bytes;
-use klamm_wire::batch::HEADER_SIZE;
+use klamm_wire::batch::{HEADER_SIZE, batches};
 
 use super::Log;
+use crate::aborts::{self, AbortedTransaction};
 use crate::epochs::Epochs;
 use crate::error::{LogError, Result};
 use crate::folder::in_memory;
@@ -15,6 +16,8 @@ use crate::segment::SegmentView;
 pub struct ReadPlan {
     /// `None` if there is nothing to read.
     view: Option<SegmentView>,
+    /// `None` unless they are wanted.
+    aborts: Option<Vec<SegmentView>>,
     epochs: Epochs,
     offset: i64,
     below_offset: i64,
@@ -48,6 +51,7 @@ impl Log {
         };
         Ok(ReadPlan {
             view: Some(segment.view(&self.folder, segment.index.up_to(offset))),
+            aborts: None,
             epochs: self.epochs.clone(),
             offset,
             below_offset,
@@ -56,6 +60,24 @@ impl Log {
             at_least_one_batch,
             estimated_bytes: self.estimate_bytes(offset, below_offset, max_bytes).max(1),
         })
+    }
+
+    /// Lets a plan that was just made tell its [`ReadPlan::aborted`] transactions too.
+    pub fn include_aborts(&self, plan: &mut ReadPlan) {
+        if let Some(view) = &plan.view {
+            let end = plan.below_offset.min(view.summary.end.offset);
+            plan.aborts = Some(self.views_of_aborts(self.segments_below(plan.offset), end));
+        }
+    }
+
+    /// Plans the same read again from `offset`.
+    pub fn plan_further(&self, plan: &ReadPlan, offset: i64) -> Result<ReadPlan> {
+        let mut next =
+            self.plan_read(offset, plan.below_offset, plan.max_bytes, plan.at_least_one_batch)?;
+        if plan.aborts.is_some() {
+            self.include_aborts(&mut next);
+        }
+        Ok(next)
     }
 
     fn estimate_bytes(&self, offset: i64, below_offset: i64, max_bytes: usize) -> usize {
@@ -85,6 +107,18 @@ impl ReadPlan {
     pub fn read(&self) -> Result<Bytes> {
         let Some(view) = &self.view else { return Ok(Bytes::new()) };
         view.scan(|mark| mark.offset <= self.offset, |scanner| self.read_from(scanner))
+    }
+
+    /// The aborted transactions that overlap what [`Self::read`] has returned, by first offset.
+    pub fn aborted(&self, read: &[u8]) -> Result<Vec<AbortedTransaction>> {
+        let Some(views) = self.aborts.as_ref().filter(|views| !views.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let Some(last) = batches(read).flatten().last() else { return Ok(Vec::new()) };
+        let offsets = self.offset..last.header().next_offset();
+        let mut aborted = aborts::overlapping(views, &offsets)?;
+        aborted.sort_by_key(|transaction| transaction.first_offset);
+        Ok(aborted)
     }
 
     fn read_from(&self, mut scanner: Scanner) -> Result<Bytes> {

@@ -26,7 +26,7 @@ impl Log {
     pub fn retention_outlook(&self, offset: i64) -> Option<RetentionOutlook> {
         let (doomed, later) = self.segments.split_at_checked(self.segments_below(offset) + 1)?;
         // Segments go in order, so an earlier one with a later timestamp shields this one.
-        let newest = doomed.iter().map(|segment| newest_ms(&segment.summary)).max()?;
+        let newest = doomed.iter().map(|segment| segment.summary.newest_ms()).max()?;
         let room = match later {
             [] => self.config.segment_bytes.saturating_sub(doomed.last()?.summary.bytes()),
             _ => 0,
@@ -55,7 +55,7 @@ impl Log {
     /// and never a record at or above the high watermark. Also forgets expired producers.
     pub fn apply_retention(&mut self, now_ms: i64, high_watermark: i64) -> Result<Deleted> {
         self.folder.check_usable()?;
-        self.producers.expire(now_ms, self.config.producer_expiration_ms);
+        self.producers.expire(now_ms, self.config.producer_expiration_ms, high_watermark);
         let (mut start, mut size) = (self.start_offset, self.size_bytes());
         for segment in &self.segments[..self.segments_below(high_watermark)] {
             size -= segment.summary.bytes();
@@ -69,7 +69,7 @@ impl Log {
     }
 
     fn has_expired(&self, segment: &Summary, now_ms: i64) -> bool {
-        let newest = newest_ms(segment);
+        let newest = segment.newest_ms();
         self.config.retention_ms.is_some_and(|limit| now_ms.saturating_sub(newest) > limit)
     }
 
@@ -90,13 +90,5 @@ impl Log {
             self.retired.push(segment);
         }
         deleted
-    }
-}
-
-/// What a segment's age is counted from.
-fn newest_ms(segment: &Summary) -> i64 {
-    match segment.end.max_timestamp {
-        timestamp @ 0.. => timestamp,
-        _ => segment.last_append_ms,
     }
 }

@@ -12,6 +12,9 @@ use crate::index::Mark;
 use crate::scan::Scanner;
 use crate::segment::SegmentView;
 
+/// The timestamp to search for, if the time does not matter.
+const ANY_RECORD: i64 = i64::MIN;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimestampedOffset {
     pub offset: i64,
@@ -44,17 +47,17 @@ impl Log {
         self.plan_search(None, below_offset)
     }
 
-    /// Plans a search for the first record at or after `offset` and below `below_offset`.
+    /// Plans a search for the first record at or after `offset` and below `below_offset`. Markers
+    /// do not count.
     pub fn plan_record_at(&self, offset: i64, below_offset: i64) -> Result<SearchPlan> {
         self.folder.check_usable()?;
         let offset = offset.max(self.start_offset);
-        let holder = self.segments.get(self.segments_below(offset));
-        let view = holder.map(|segment| segment.view(&self.folder, segment.index.up_to(offset)));
+        let segments = self.segments[self.segments_below(offset)..].iter();
         Ok(SearchPlan {
-            views: view.into_iter().collect(),
+            views: segments.map(|it| it.view(&self.folder, it.index.up_to(offset))).collect(),
             epochs: self.epochs.clone(),
             offsets: offset..below_offset,
-            timestamp: Some(i64::MIN),
+            timestamp: Some(ANY_RECORD),
         })
     }
 
@@ -97,7 +100,8 @@ impl SearchPlan {
         scanner.seek(self.offsets.start)?;
         while let Some(header) = self.next_batch(&mut scanner)? {
             let mut found = None;
-            if header.max_timestamp >= timestamp {
+            if header.max_timestamp >= timestamp && !(header.is_control && timestamp == ANY_RECORD)
+            {
                 self.visit_records(&mut scanner, &header, |record| {
                     found = found.or((record.timestamp >= timestamp).then_some(record));
                 })?;

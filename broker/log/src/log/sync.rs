@@ -6,6 +6,7 @@ use super::Log;
 use crate::checkpoint::{Checkpoint, Offsets};
 use crate::error::Result;
 use crate::folder::{File, Folder, Name};
+use crate::segment::Segment;
 
 /// A sync that has been planned under the log's lock, to be run outside it.
 ///
@@ -34,6 +35,8 @@ pub(super) struct Work {
     checkpoint: Option<Checkpoint>,
     /// The base offsets of the segments to remove once the checkpoint is durable.
     retired: Vec<i64>,
+    /// Their files, and those that compaction has replaced.
+    obsolete: Vec<Name>,
     _token: Arc<()>,
 }
 
@@ -61,7 +64,8 @@ impl Log {
     /// Plans a sync of data and indexes, a checkpoint, and the removal of deleted segments' files.
     /// Returns `None` if the last checkpoint says all there is to say.
     pub fn begin_sync(&mut self, high_watermark: i64) -> Option<SyncJob> {
-        let is_current = self.offsets(high_watermark) == self.checkpointed;
+        let is_current =
+            self.offsets(high_watermark) == self.checkpointed && self.replaced.is_empty();
         if is_current && !self.is_poisoned() {
             return None;
         }
@@ -69,6 +73,9 @@ impl Log {
             let mut work = self.data_and_index_work()?;
             work.checkpoint = Some(self.checkpoint(high_watermark));
             work.retired = self.retired.iter().map(|old| old.summary.base_offset).collect();
+            let files = self.retired.iter().map(|old| &old.summary);
+            let files = files.flat_map(|it| [it.aborts_name(), it.index_name(), it.name()]);
+            work.obsolete = self.replaced.iter().copied().chain(files).collect();
             Ok(work)
         });
         Some(SyncJob { folder: self.folder.clone(), work })
@@ -91,6 +98,7 @@ impl Log {
         self.directory_synced = true;
         if let Some(checkpoint) = &work.checkpoint {
             self.checkpointed = checkpoint.offsets;
+            self.replaced.clear();
         }
         self.retired.retain(|old| work.retired.binary_search(&old.summary.base_offset).is_err());
         let rolled = self.segments.len().saturating_sub(1);
@@ -124,6 +132,7 @@ impl Log {
             end_offset: self.end_offset,
             checkpoint: None,
             retired: Vec::new(),
+            obsolete: Vec::new(),
             _token: self.sync_token.clone(),
         }
     }
@@ -132,8 +141,7 @@ impl Log {
         self.write_out_index()?;
         let mut work = self.data_work();
         let unchecked = &self.segments[self.segments_below(self.recovery_point())..];
-        let indexed = unchecked.iter().filter(|segment| segment.index.len() > 0);
-        work.files.extend(indexed.map(|segment| (Name::Index(segment.summary.base_offset), None)));
+        work.files.extend(unchecked.iter().flat_map(Segment::side_files).map(|name| (name, None)));
         Ok(work)
     }
 
@@ -157,6 +165,7 @@ impl Log {
             start: self.start_offset,
             high_watermark: self.within_log(high_watermark),
             recovery_point: self.end_offset,
+            cleanliness: self.cleanliness,
         }
     }
 
@@ -189,12 +198,9 @@ impl Work {
         if let Some(checkpoint) = &self.checkpoint {
             folder.write_atomically(Name::Checkpoint, &checkpoint.encode())?;
         }
-        if !self.retired.is_empty() {
+        if !self.obsolete.is_empty() {
             folder.create_file(Name::Trimmed)?;
-            for base_offset in &self.retired {
-                folder.remove_if_present(Name::Index(*base_offset))?;
-                folder.remove_if_present(Name::Segment(*base_offset))?;
-            }
+            self.obsolete.iter().try_for_each(|name| folder.remove_if_present(*name))?;
             folder.sync()?;
         }
         Ok(())

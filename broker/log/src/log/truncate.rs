@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 
 use super::Log;
+use crate::aborts;
+use crate::cleanliness::Cleanliness;
 use crate::epochs::Epochs;
 use crate::error::{Flaw, LogError, Result};
 use crate::folder::Name;
@@ -13,7 +15,6 @@ use crate::producers::Producers;
 use crate::scan::Scanner;
 use crate::sealed::{seal, unseal};
 use crate::segment::Segment;
-use crate::segment_header::SegmentHeader;
 
 const PRODUCERS_VERSION: u16 = 1;
 
@@ -44,7 +45,9 @@ impl Log {
         if let (Some(segment), Some(cut)) = (self.segments.get_mut(holder), cut)
             && end_offset > segment.summary.base_offset.max(self.start_offset)
         {
+            let aborts = aborts::below(&self.folder, &segment.summary, end_offset)?;
             segment.index = segment.index.truncated(&self.folder, end_offset)?;
+            segment.summary.aborts = aborts;
             segment.summary.end = cut;
             segment.invalidate_views();
             kept += 1;
@@ -52,6 +55,8 @@ impl Log {
         self.segments.truncate(kept);
         self.producers.roll_back(end_offset, earlier);
         self.epochs.truncate_to(end_offset);
+        self.ending.retain(|offsets| offsets.end <= end_offset);
+        self.cleanliness.truncate_to(end_offset);
         self.start_offset = self.start_offset.min(offset);
         self.end_offset = end_offset.max(self.start_offset);
         self.settle()
@@ -90,6 +95,8 @@ impl Log {
         self.segments.clear();
         self.epochs = Epochs::default();
         self.producers = producers;
+        self.ending.clear();
+        self.cleanliness = Cleanliness::default();
         (self.start_offset, self.end_offset) = (offset, offset);
         self.settle()
     }
@@ -113,13 +120,11 @@ impl Log {
             return Ok(Producers::default());
         }
         let (file, summary) = (segment.open(&self.folder)?, &segment.summary);
-        let (header, _) = SegmentHeader::read(&file, summary.start.position)?.map_err(|flaw| {
-            LogError::Damaged { path: file.path().to_owned(), offset: summary.base_offset, flaw }
-        })?;
-        let mut producers = header.producers;
+        let mut producers = Segment::first_producers(summary, &file)?;
         let mut scanner = Scanner::new(file, summary.start, position);
         while let Some(batch) = scanner.peek()? {
-            producers.record(&batch, summary.last_append_ms, self.config.max_producers);
+            let entry = scanner.entry(batch)?;
+            producers.record(&entry, summary.last_append_ms, self.config.max_producers);
             scanner.skip(&batch);
         }
         Ok(producers)
@@ -137,6 +142,8 @@ impl Log {
 
     fn try_settle(&mut self) -> Result<()> {
         self.retired.clear();
+        self.replaced.clear();
+        (self.cuts, self.closed_offset) = (self.cuts + 1, 0);
         self.data_and_index_work()?.run(&self.folder)?;
         let checkpoint = self.checkpoint(self.checkpointed.high_watermark);
         self.folder.write_atomically(Name::Cut, &checkpoint.encode())?;
@@ -152,8 +159,11 @@ impl Log {
             file.set_len(last.summary.end.position)?;
             file.sync()?;
             if last.index.len() > 0 {
-                let index_file = self.folder.open(Name::Index(last.summary.base_offset))?;
+                let index_file = self.folder.open(last.summary.index_name())?;
                 index_file.set_len(index::file_len(last.index.len()))?;
+            }
+            if let count @ 1.. = last.summary.aborts.count {
+                self.folder.open(last.summary.aborts_name())?.set_len(aborts::file_len(count))?;
             }
         }
         self.folder.sync()?;
@@ -167,14 +177,14 @@ impl Log {
         Ok(())
     }
 
-    /// The segment and index files among `names` that are no part of the log.
+    /// The files of segments among `names` that are no part of the log.
     pub(super) fn surplus(&self, names: impl Iterator<Item = Name>) -> BTreeSet<Name> {
-        let mut surplus: BTreeSet<_> =
-            names.filter(|name| matches!(name, Name::Segment(_) | Name::Index(_))).collect();
+        let is_bookkeeping =
+            |name: &Name| matches!(name, Name::Checkpoint | Name::Cut | Name::Trimmed);
+        let mut surplus: BTreeSet<_> = names.filter(|name| !is_bookkeeping(name)).collect();
         for segment in &self.segments {
-            surplus.remove(&segment.summary.name());
-            if segment.index.len() > 0 {
-                surplus.remove(&Name::Index(segment.summary.base_offset));
+            for name in segment.side_files().chain([segment.summary.name()]) {
+                surplus.remove(&name);
             }
         }
         surplus

@@ -168,10 +168,14 @@ impl Image {
 
     pub(crate) fn min_isr_at(&self, topic: TopicId, factor: usize) -> usize {
         let Some(topic) = self.topic(topic) else { return 1 };
-        let configured = min_isr_in(&topic.overrides)
-            .or_else(|| min_isr_in(&self.cluster_overrides))
-            .or(self.default_min_isr);
-        configured.and_then(|n| usize::try_from(n).ok()).unwrap_or(1).min(factor).max(1)
+        let own = min_isr_in(&topic.overrides).and_then(|n| usize::try_from(n).ok());
+        own.unwrap_or_else(|| self.cluster_min_isr()).min(factor).max(1)
+    }
+
+    /// For the topics that set none.
+    pub fn cluster_min_isr(&self) -> usize {
+        let configured = min_isr_in(&self.cluster_overrides).or(self.default_min_isr);
+        configured.and_then(|n| usize::try_from(n).ok()).unwrap_or(1)
     }
 
     pub(crate) fn next_producer_id(&self) -> i64 {

@@ -126,18 +126,36 @@ settings! {
 
     RETENTION_CHECK_INTERVAL_MS = setting("log.retention.check.interval.ms", long(1), "300000",
         "How often logs are checked for segments to drop.");
+    CLEANER_BACKOFF_MS = setting("log.cleaner.backoff.ms", long(0), "15000",
+        "How long compaction rests when no log is due.");
+    CLEANER_DEDUPE_BUFFER_SIZE = setting("log.cleaner.dedupe.buffer.size", long(1), "134217728",
+        "The most memory that compaction takes for keys. With more keys it makes more passes.");
     CHECKPOINT_INTERVAL_MS = setting("log.flush.offset.checkpoint.interval.ms", int(1), "10000",
         "How often a log that was written to is synced and gets a recovery point.");
     PRODUCER_ID_EXPIRATION_MS = setting("producer.id.expiration.ms", int(1), "86400000",
         "How long a partition remembers the sequence of an idle producer.")
         .dynamic();
 
+    TRANSACTION_MAX_TIMEOUT_MS = setting("transaction.max.timeout.ms", int(1), "900000",
+        "The longest `transaction.timeout.ms` that a producer may ask for.");
+    TRANSACTIONAL_ID_EXPIRATION_MS = setting("transactional.id.expiration.ms", int(1), "604800000",
+        "How long a transactional id with no open transaction is remembered.");
+    TRANSACTION_TOPIC_PARTITIONS = setting("transaction.state.log.num.partitions", int(1), "50",
+        "Partitions that `__transaction_state` is created with.");
+    TRANSACTION_TOPIC_FACTOR = optional("transaction.state.log.replication.factor", short(1),
+        "Replicas that `__transaction_state` is created with, if not `offsets.topic.replication.factor`.");
+    TRANSACTION_TOPIC_MIN_ISR = optional("transaction.state.log.min.isr", int(1),
+        "The `min.insync.replicas` that `__transaction_state` is created with, if not the cluster's or, with three replicas or more, at least 2.");
+    TRANSACTION_TOPIC_SEGMENT_BYTES =
+        setting("transaction.state.log.segment.bytes", int(1 << 20), "4194304",
+        "The `segment.bytes` that `__transaction_state` is created with.");
+
     OFFSETS_TOPIC_NUM_PARTITIONS = setting("offsets.topic.num.partitions", int(1), "50",
         "Partitions that `__consumer_offsets` is created with.");
     OFFSETS_TOPIC_REPLICATION_FACTOR = setting("offsets.topic.replication.factor", short(1), "3",
         "Replicas that `__consumer_offsets` is created with. Groups wait for as many brokers.")
         .dynamic();
-    OFFSETS_TOPIC_SEGMENT_BYTES = setting("offsets.topic.segment.bytes", int(1 << 20), "104857600",
+    OFFSETS_TOPIC_SEGMENT_BYTES = setting("offsets.topic.segment.bytes", int(1 << 20), "4194304",
         "The `segment.bytes` that `__consumer_offsets` is created with.");
     OFFSETS_COMMIT_TIMEOUT_MS = setting("offsets.commit.timeout.ms", int(1), "5000",
         "How long a group's write waits to be replicated.");

@@ -25,8 +25,6 @@ pub(super) enum Objection {
     Invalid(&'static str),
     /// Asks for a guarantee that Klamm does not give; says why not.
     Refused(&'static str),
-    /// Does only part of what it does in Kafka; says which.
-    Partial(&'static str),
 }
 
 /// A broker setting that is the default of a topic setting.

@@ -6,7 +6,7 @@ use super::value::{Kind, Value, long};
 
 /// Each follows "has no effect:", and says either "not built yet" or "no meaning here".
 pub(super) mod reason {
-    pub const COMPACTION: &str = "compaction is not built yet";
+    pub const COMPACTION_THROTTLE: &str = "a throttle on compaction is not built yet";
     pub const COMPRESSION_LEVELS: &str = "a choice of compression level is not built yet";
     pub const PER_LISTENER: &str = "settings for one listener are not built yet";
     pub const QUOTAS: &str = "quotas are not built yet";
@@ -14,8 +14,9 @@ pub(super) mod reason {
     pub const SHARE_GROUPS: &str = "share groups are not built yet";
     pub const STREAMS: &str = "the streams group protocol is not built yet";
     pub const TIERED_STORAGE: &str = "tiered storage is not built yet";
-    pub const TRANSACTIONS: &str = "transactions are not built yet";
+    pub const TWO_PHASE_COMMIT: &str = "two-phase commit is not built yet";
 
+    pub const ALWAYS_ON: &str = "it has no meaning here, where this is always on";
     pub const GROUP_PROTOCOLS: &str =
         "it has no meaning here, where the classic and consumer protocols, and no others, are on";
     pub const INTERNALS: &str = "it tunes Kafka's own implementation and has no meaning here";
@@ -161,19 +162,16 @@ const BY_REASON: &[(&str, &str)] = &[
         remote.log.metadata.manager.listener.name remote.log.reader.max.pending.tasks
         remote.log.reader.threads remote.log.storage.manager.class.name
         remote.log.storage.manager.class.path remote.log.storage.manager.impl.prefix"),
-    (reason::COMPACTION, "
-        log.cleaner.backoff.ms log.cleaner.dedupe.buffer.size log.cleaner.enable
-        log.cleaner.io.buffer.load.factor log.cleaner.io.buffer.size
-        log.cleaner.io.max.bytes.per.second log.cleaner.threads"),
-    (reason::TRANSACTIONS, "
+    (reason::COMPACTION_THROTTLE, "log.cleaner.io.max.bytes.per.second"),
+    (reason::TWO_PHASE_COMMIT, "transaction.two.phase.commit.enable"),
+    (reason::ALWAYS_ON, "log.cleaner.enable transaction.partition.verification.enable"),
+    (reason::THREADS, "
+        log.cleaner.io.buffer.load.factor log.cleaner.io.buffer.size log.cleaner.threads
+        transaction.state.log.load.buffer.size"),
+    (reason::INTERNALS, "
         add.partitions.to.txn.retry.backoff.max.ms add.partitions.to.txn.retry.backoff.ms
-        transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.max.timeout.ms
-        transaction.partition.verification.enable
-        transaction.remove.expired.transaction.cleanup.interval.ms
-        transaction.state.log.load.buffer.size transaction.state.log.min.isr
-        transaction.state.log.num.partitions transaction.state.log.replication.factor
-        transaction.state.log.segment.bytes transaction.two.phase.commit.enable
-        transactional.id.expiration.ms"),
+        transaction.abort.timed.out.transaction.cleanup.interval.ms
+        transaction.remove.expired.transaction.cleanup.interval.ms"),
     (reason::SHARE_GROUPS, "
         group.share.assignment.interval.ms group.share.assignor.offload.enable
         group.share.assignors group.share.delivery.count.limit group.share.heartbeat.interval.ms

@@ -12,7 +12,7 @@ use super::{broker, topic};
 use crate::Overrides;
 
 /// The honoured settings of one topic.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TopicSettings {
     /// As configured: not yet capped at a partition's replica count.
     pub min_insync_replicas: usize,
@@ -27,6 +27,10 @@ pub struct TopicSettings {
     pub retention_bytes: Option<u64>,
     /// Whether `cleanup.policy` includes `compact`, so that every record needs a key.
     pub compact: bool,
+    pub min_compaction_lag_ms: i64,
+    pub max_compaction_lag_ms: i64,
+    pub min_dirty_ratio: f64,
+    pub delete_retention_ms: i64,
     /// False if `cleanup.policy` is `compact` alone.
     pub may_delete_records: bool,
     pub timestamp_type: TimestampType,
@@ -76,6 +80,13 @@ impl TopicSettings {
             retention_age: retention(&topic::RETENTION_MS).map(Duration::from_millis),
             retention_bytes: retention(&topic::RETENTION_BYTES),
             compact: policy_has("compact"),
+            min_compaction_lag_ms: integer(&topic::MIN_COMPACTION_LAG_MS),
+            max_compaction_lag_ms: integer(&topic::MAX_COMPACTION_LAG_MS),
+            min_dirty_ratio: match value(&topic::MIN_CLEANABLE_DIRTY_RATIO) {
+                Some(Value::Ratio(ratio)) => ratio,
+                _ => 0.0,
+            },
+            delete_retention_ms: integer(&topic::DELETE_RETENTION_MS),
             may_delete_records: policy_has("delete") || !policy_has("compact"),
             timestamp_type: match value(&topic::TIMESTAMP_TYPE) {
                 Some(Value::Text("LogAppendTime")) => TimestampType::LogAppendTime,

@@ -11,13 +11,24 @@ const ONE_WEEK_MS: &str = "604800000";
 
 settings! {
     CLEANUP_POLICY = setting("cleanup.policy", SomeOf(&["compact", "delete"]), "delete",
-        "`delete` drops old segments; `compact` refuses records that have no key.")
-        .synonyms(&[synonym("log.cleanup.policy")])
-        .guard(nothing_is_compacted);
+        "`delete` drops old segments; `compact` keeps the last record of each key.")
+        .synonyms(&[synonym("log.cleanup.policy")]);
     COMPRESSION_TYPE = setting("compression.type",
         OneOf(&["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]), "producer",
         "The codec that batches are stored in; `producer` keeps what was sent.")
         .synonyms(&[synonym("compression.type")]);
+    DELETE_RETENTION_MS = setting("delete.retention.ms", long(0), "86400000",
+        "How long a tombstone or a transaction's marker outlasts its first compaction, at least.")
+        .synonyms(&[synonym("log.cleaner.delete.retention.ms")]);
+    MAX_COMPACTION_LAG_MS = setting("max.compaction.lag.ms", long(1), UNLIMITED,
+        "The age at which a segment is closed and compacted, whatever its share of the log.")
+        .synonyms(&[synonym("log.cleaner.max.compaction.lag.ms")]);
+    MIN_COMPACTION_LAG_MS = setting("min.compaction.lag.ms", long(0), "0",
+        "The age below which compaction leaves a record alone.")
+        .synonyms(&[synonym("log.cleaner.min.compaction.lag.ms")]);
+    MIN_CLEANABLE_DIRTY_RATIO = setting("min.cleanable.dirty.ratio", Ratio, "0.5",
+        "The uncompacted share of a log at which compaction starts.")
+        .synonyms(&[synonym("log.cleaner.min.cleanable.ratio")]);
     FLUSH_MESSAGES = setting("flush.messages", long(1), UNLIMITED,
         "Sync a partition to disk once it holds this many unsynced records.")
         .synonyms(&[synonym("log.flush.interval.messages")]);
@@ -86,22 +97,6 @@ settings! {
         "The level at which the broker compresses with Zstandard.")
         .synonyms(&[synonym("compression.zstd.level")])
         .inert(reason::COMPRESSION_LEVELS);
-    DELETE_RETENTION_MS = setting("delete.retention.ms", long(0), "86400000",
-        "How long compaction keeps a tombstone.")
-        .synonyms(&[synonym("log.cleaner.delete.retention.ms")])
-        .inert(reason::COMPACTION);
-    MAX_COMPACTION_LAG_MS = setting("max.compaction.lag.ms", long(1), UNLIMITED,
-        "The age by which a record is due for compaction.")
-        .synonyms(&[synonym("log.cleaner.max.compaction.lag.ms")])
-        .inert(reason::COMPACTION);
-    MIN_COMPACTION_LAG_MS = setting("min.compaction.lag.ms", long(0), "0",
-        "The age below which compaction leaves a record alone.")
-        .synonyms(&[synonym("log.cleaner.min.compaction.lag.ms")])
-        .inert(reason::COMPACTION);
-    MIN_CLEANABLE_DIRTY_RATIO = setting("min.cleanable.dirty.ratio", Ratio, "0.5",
-        "The uncompacted share of a log at which compaction starts.")
-        .synonyms(&[synonym("log.cleaner.min.cleanable.ratio")])
-        .inert(reason::COMPACTION);
     FILE_DELETE_DELAY_MS = setting("file.delete.delay.ms", long(0), "60000",
         "How long the files of a dropped segment stay on disk.")
         .synonyms(&[synonym("log.segment.delete.delay.ms")])
@@ -139,15 +134,6 @@ settings! {
         "Copy closed segments to an object store.")
         .guard(no_tiered_storage)
         .inert(reason::TIERED_STORAGE);
-}
-
-fn nothing_is_compacted(policy: &Value) -> Option<Objection> {
-    matches!(policy, Value::List(items) if items.contains(&"compact")).then_some(
-        Objection::Partial(
-            "compaction is not built yet, so `compact` refuses records without a key \
-             but removes no superseded record",
-        ),
-    )
 }
 
 pub(super) fn no_tiered_storage(enabled: &Value) -> Option<Objection> {

@@ -24,8 +24,6 @@ const CLUSTER_WIDE: [&str; 4] = [
 pub enum Effect {
     /// What it does in Kafka.
     Full,
-    /// Only part of that.
-    Partial(String),
     /// Nothing: it is only stored.
     Inert(String),
 }
@@ -34,7 +32,7 @@ impl Effect {
     pub fn warning(&self) -> Option<&str> {
         match self {
             Self::Full => None,
-            Self::Partial(warning) | Self::Inert(warning) => Some(warning),
+            Self::Inert(warning) => Some(warning),
         }
     }
 }
@@ -88,9 +86,6 @@ fn check(setting: &Setting, name: &str, text: &str) -> Result<Effect, SettingErr
         }
         (Some(Objection::Refused(reason)), _) => {
             Err(SettingError::Refused { name, value: excerpt(text), reason })
-        }
-        (Some(Objection::Partial(gap)), _) => {
-            Ok(Effect::Partial(format!("{name} has only part of its effect: {gap}")))
         }
         (None, Some(reason)) => Ok(Effect::Inert(format!("{name} has no effect: {reason}"))),
         (None, None) => Ok(Effect::Full),

@@ -143,9 +143,7 @@ impl Leader {
     /// One that keeps up is let be. Under steady writes it could not reach the high watermark if
     /// each of its fetches were held back.
     pub fn may_throttle(&self, node: NodeId) -> bool {
-        !self.is_under_min_isr()
-            && !self.assignment.isr.contains(&node)
-            && !self.maybe_in_isr.contains(&node)
+        self.can_do_without(node)
             && self.followers.get(&node).is_some_and(|follower| !follower.keeps_up)
     }
 
@@ -189,6 +187,28 @@ impl Leader {
         if let Some(follower) = self.followers.get_mut(&node) {
             follower.start = start.max(0);
         }
+    }
+
+    /// Notes how far a follower whose fetch was counted has compacted its log.
+    pub fn record_clean_offset(&mut self, node: NodeId, offset: i64) {
+        if let Some(follower) = self.followers.get_mut(&node) {
+            follower.clean_offset = offset;
+        }
+    }
+
+    /// How far every replica has compacted, in sync or not. One that is away must still find the
+    /// tombstones and markers that it has missed.
+    pub fn clean_everywhere(&self, own_offset: i64) -> i64 {
+        self.followers.values().map(|follower| follower.clean_offset).fold(own_offset, i64::min)
+    }
+
+    /// Whether no write can be waiting for this follower, and no election can count on its log.
+    pub fn can_do_without(&self, node: NodeId) -> bool {
+        !self.is_under_min_isr() && !self.may_be_in_isr(node)
+    }
+
+    pub fn may_be_in_isr(&self, node: NodeId) -> bool {
+        self.assignment.isr.contains(&node) || self.maybe_in_isr.contains(&node)
     }
 
     /// Keeps a follower out of the ISR until it too has deleted the records below `offset`.

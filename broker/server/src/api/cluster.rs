@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::{Image, OFFSETS_TOPIC, limits, settings, view};
+use klamm_metadata::{Image, limits, settings, view};
 use klamm_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use klamm_wire::messages::create_topics::{CreatableTopic, CreateTopicsRequest};
 use klamm_wire::messages::describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
@@ -17,7 +17,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message, VersionRange};
 
 use super::{RequestContext, admin, features, table};
 use crate::broker::Broker;
-use crate::groups;
+use crate::internal::InternalTopic;
 
 /// Clients ask again, so a slow creation must not hold up the news of their other topics.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -104,8 +104,8 @@ pub(super) async fn metadata(
 }
 
 fn default_topic(broker: &Broker, name: &str) -> CreatableTopic {
-    if name == OFFSETS_TOPIC {
-        return groups::offsets_topic(broker);
+    if let Some(topic) = InternalTopic::named(name) {
+        return topic.creatable(broker);
     }
     CreatableTopic {
         name: name.to_owned(),

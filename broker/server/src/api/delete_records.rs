@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::OFFSETS_TOPIC;
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsPartitionResult, DeleteRecordsRequest,
@@ -13,6 +12,7 @@ use tokio::time::Instant;
 
 use super::{RequestContext, leaders, millis};
 use crate::broker::Broker;
+use crate::internal::InternalTopic;
 
 /// For a request that asks not to wait. Kafka then succeeds if there are no followers, where Klamm
 /// has its own checkpoint to wait for.
@@ -27,8 +27,8 @@ pub(super) async fn handle(
         Some(millis(request.timeout_ms)).filter(|it| !it.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
     let (image, deadline) = (broker.image(), Instant::now() + timeout);
     let begin = |topic: &str, wanted: &DeleteRecordsPartition| {
-        // The coordinators keep their only copy of the groups there.
-        if topic == OFFSETS_TOPIC {
+        // The coordinators keep their only copy of everything there.
+        if InternalTopic::named(topic).is_some() {
             return Err(ErrorCode::INVALID_TOPIC_EXCEPTION);
         }
         let topic = leaders::topic_named(&image, topic);

@@ -45,7 +45,7 @@ fn state(producer: KnownProducer) -> ProducerState {
         producer_epoch: producer.epoch.into(),
         last_sequence: producer.last_sequence,
         last_timestamp: producer.last_timestamp,
-        coordinator_epoch: -1,
-        current_txn_start_offset: -1,
+        coordinator_epoch: producer.coordinator_epoch,
+        current_txn_start_offset: producer.open_since.unwrap_or(-1),
     }
 }

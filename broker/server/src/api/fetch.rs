@@ -6,8 +6,8 @@ use futures::future::select_all;
 use klamm_metadata::Image;
 use klamm_wire::batch::{self, Compression};
 use klamm_wire::messages::fetch::{
-    EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse, LeaderIdAndEpoch,
-    NodeEndpoint, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse,
+    LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use klamm_wire::{ErrorCode, NodeId, TopicId};
 use tokio::sync::watch;
@@ -17,9 +17,7 @@ use super::fetch_plan::{Plan, Target, size};
 use super::leaders::{self, LeaderEndpoint, Redirects};
 use super::{RequestContext, millis};
 use crate::broker::Broker;
-use crate::replicas::{Fetcher, Status};
-
-const READ_COMMITTED: i8 = 1;
+use crate::replicas::{Fetcher, Isolation, Status};
 
 /// Serves a full fetch, whatever it says of a session.
 pub(super) async fn serve(
@@ -51,7 +49,8 @@ pub(super) async fn serve(
             break plan;
         }
     };
-    let partitions = read(broker, &targets, plan, max_bytes).await;
+    let is_for_consumer = matches!(fetcher, Fetcher::Consumer { .. });
+    let partitions = read(broker, &targets, plan, max_bytes, is_for_consumer).await;
     respond(broker, context, &request, &targets, partitions)
 }
 
@@ -63,7 +62,8 @@ fn identify<'a>(
     let state = &request.replica_state;
     let node = if context.version >= 15 { state.replica_id } else { request.replica_id };
     if node.0 < 0 {
-        Ok(Fetcher::Consumer { rack: (context.version >= 11).then_some(&request.rack_id) })
+        let rack = (context.version >= 11).then_some(&*request.rack_id);
+        Ok(Fetcher::Consumer { rack, isolation: Isolation::of_level(request.isolation_level) })
     } else if context.listener() == broker.config.inter_broker_listener {
         Ok(Fetcher::Follower { node, epoch: state.replica_epoch })
     } else {
@@ -114,6 +114,7 @@ async fn read(
     targets: &[Target<'_>],
     mut plan: Plan,
     max_bytes: usize,
+    is_for_consumer: bool,
 ) -> Vec<PartitionData> {
     let (mut partitions, mut reads) = (Vec::new(), Vec::new());
     for (target, answer) in targets.iter().zip(std::mem::take(&mut plan.answers)) {
@@ -129,7 +130,8 @@ async fn read(
             partition_index: target.wanted.partition,
             error_code: answer.error_code,
             high_watermark: answer.high_watermark,
-            last_stable_offset: answer.high_watermark,
+            last_stable_offset: answer.stable_offset,
+            klamm_clean_everywhere: answer.clean_everywhere,
             log_start_offset: answer.log_start_offset,
             diverging_epoch: diverging.unwrap_or_default(),
             preferred_read_replica: answer.preferred_replica.unwrap_or(NodeId::NONE),
@@ -145,11 +147,21 @@ async fn read(
     let read_all = move || {
         let mut total = 0;
         for (position, replica, read) in reads {
-            match replica.read(&read) {
+            let read = if is_for_consumer {
+                replica.read_for_consumer(&read)
+            } else {
+                replica.read(&read)
+            };
+            match read {
                 // The plans rest on estimates, and a read returns whole batches.
-                Ok(records) if total > 0 && total + records.len() > max_bytes => break,
-                Ok(records) => {
+                Ok((records, _)) if total > 0 && total + records.len() > max_bytes => break,
+                Ok((records, aborted)) => {
+                    let aborted = aborted.iter().map(|it| AbortedTransaction {
+                        producer_id: it.producer,
+                        first_offset: it.first_offset,
+                    });
                     total += records.len();
+                    partitions[position].aborted_transactions = Some(aborted.collect());
                     partitions[position].records = Some(records);
                 }
                 Err(error_code) => partitions[position].error_code = error_code,
@@ -171,7 +183,9 @@ fn respond(
     let mut redirects = Redirects::new(broker);
     for (target, data) in targets.iter().zip(&mut partitions) {
         suit_old_client(data, context.version);
-        data.aborted_transactions = (request.isolation_level == READ_COMMITTED).then(Vec::new);
+        if Isolation::of_level(request.isolation_level) != Isolation::ReadCommitted {
+            data.aborted_transactions = None;
+        }
         let (leader_id, leader_epoch) =
             redirects.leader(target.topic, data.partition_index, data.error_code);
         // The leader is of no use without its address, which came with version 16.

@@ -9,6 +9,7 @@ mod features;
 mod fetch;
 pub(crate) mod fetch_plan;
 mod fetch_session;
+mod find_coordinator;
 mod first_batch;
 mod leaders;
 mod log_dirs;
@@ -31,7 +32,7 @@ use tokio::time::timeout;
 
 pub(crate) use self::fetch_session::{FetchSessionRoom, FetchSessionSlot};
 pub(crate) use self::first_batch::FirstBatchGuard;
-pub(crate) use self::producer_ids::ProducerIds;
+pub(crate) use self::producer_ids::{ProducerIds, fresh_producer_id};
 use self::table::Audience;
 use crate::broker::Broker;
 use crate::network::ConnectionInfo;
@@ -134,9 +135,7 @@ pub(crate) async fn start(
         let serving = timeout(STARTUP_GRACE, broker.lifecycle.until_serving()).await;
         serving.map_err(|_| Hangup::Starting)?;
     }
-    let reply = (api.start)(broker.clone(), context, frame);
-    let reply = reply.map_err(|cause| Hangup::Decode(key, cause))?;
-    Ok(Started { reply, is_pipelined: key == ApiKey::PRODUCE })
+    (api.start)(broker.clone(), context, frame).map_err(|cause| Hangup::Decode(key, cause))
 }
 
 /// A time limit as a request gives it, where zero or less means no waiting.

@@ -14,7 +14,7 @@ use klamm_wire::messages::offset_for_leader_epoch::{
 
 use super::{RequestContext, leaders};
 use crate::broker::Broker;
-use crate::replicas::OffsetQuery;
+use crate::replicas::{Isolation, OffsetQuery};
 
 /// Negative timestamps are questions of their own, each from the version that introduced it.
 fn query(timestamp: i64, version: i16) -> Result<OffsetQuery, ErrorCode> {
@@ -53,7 +53,8 @@ pub(super) async fn list(
                 }
                 let query = query(wanted.timestamp, version)?;
                 let replica = leaders::replica(broker, &image, topic, partition_index)?;
-                replica.find_offset(wanted.current_leader_epoch, query).await
+                let isolation = Isolation::of_level(request.isolation_level);
+                replica.find_offset(wanted.current_leader_epoch, query, isolation).await
             };
             let nothing = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
             partitions.push(match found.await {

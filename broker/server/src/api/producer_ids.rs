@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_coordinator::transactions::{Producer, suit_version};
 use klamm_metadata::messages::AllocateProducerIdsRequest;
 use klamm_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_wire::{ErrorCode, ProducerId};
@@ -12,8 +13,10 @@ use tokio::time::timeout;
 
 use super::RequestContext;
 use crate::broker::Broker;
+use crate::transactions;
 
 const ALLOCATION_TIMEOUT: Duration = Duration::from_secs(5);
+const FENCED_VERSION: i16 = 4;
 
 /// What is left of this broker's block.
 #[derive(Default)]
@@ -21,24 +24,33 @@ pub(crate) struct ProducerIds(Mutex<Range<i64>>);
 
 pub(super) async fn init(
     broker: &Arc<Broker>,
-    _: &RequestContext,
+    context: &RequestContext,
     request: InitProducerIdRequest,
 ) -> InitProducerIdResponse {
-    let id = match request.transactional_id.as_deref() {
-        None => {
-            let id = timeout(ALLOCATION_TIMEOUT, next_id(broker)).await;
-            id.ok().flatten().ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
-        }
+    let had = Producer { id: request.producer_id, epoch: request.producer_epoch };
+    let producer = match request.transactional_id.as_deref() {
+        _ if (had.id == ProducerId::NONE) != (had.epoch == -1) => Err(ErrorCode::INVALID_REQUEST),
         Some("") => Err(ErrorCode::INVALID_REQUEST),
-        // Transactions are not served, and clients do not retry this error.
-        Some(_) => Err(ErrorCode::UNSUPPORTED_VERSION),
+        Some(id) => {
+            let had = (had.id != ProducerId::NONE).then_some(had);
+            transactions::init(broker, id, request.transaction_timeout_ms, had).await
+        }
+        None => fresh_producer_id(broker).await.map(|id| Producer { id, epoch: 0 }),
     };
-    match id {
-        Ok(producer_id) => InitProducerIdResponse { producer_id, ..Default::default() },
-        Err(error_code) => {
+    match producer {
+        Ok(Producer { id, epoch }) => {
+            InitProducerIdResponse { producer_id: id, producer_epoch: epoch, ..Default::default() }
+        }
+        Err(error) => {
+            let error_code = suit_version(error, context.version >= FENCED_VERSION, true);
             InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
         }
     }
+}
+
+pub(crate) async fn fresh_producer_id(broker: &Broker) -> Result<ProducerId, ErrorCode> {
+    let id = timeout(ALLOCATION_TIMEOUT, next_id(broker)).await;
+    id.ok().flatten().ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
 }
 
 async fn next_id(broker: &Broker) -> Option<ProducerId> {

@@ -7,26 +7,28 @@ use bytes::Bytes;
 use klamm_metadata::view;
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::{
-    alter_configs, alter_partition_reassignments, api_versions, consumer_group_describe,
-    consumer_group_heartbeat, create_acls, create_partitions, create_topics, delete_acls,
-    delete_groups, delete_records, delete_topics, describe_acls, describe_client_quotas,
-    describe_cluster, describe_configs, describe_groups, describe_lag, describe_log_dirs,
-    describe_members, describe_producers, describe_quorum, describe_topic_partitions,
-    describe_user_scram_credentials, elect_leaders, fetch, find_coordinator, heartbeat,
-    incremental_alter_configs, init_producer_id, join_group, leave_group, list_config_resources,
-    list_groups, list_offsets, list_partition_reassignments, measure_partitions, metadata,
-    offset_commit, offset_delete, offset_fetch, offset_for_leader_epoch, permits, produce,
-    rebalance, resets, sync_group, unregister_broker, update_features, validate_settings,
+    add_offsets_to_txn, add_partitions_to_txn, alter_configs, alter_partition_reassignments,
+    api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
+    create_partitions, create_topics, delete_acls, delete_groups, delete_records, delete_topics,
+    describe_acls, describe_client_quotas, describe_cluster, describe_configs, describe_groups,
+    describe_lag, describe_log_dirs, describe_members, describe_producers, describe_quorum,
+    describe_topic_partitions, describe_transactions, describe_user_scram_credentials,
+    elect_leaders, end_txn, fetch, find_coordinator, heartbeat, incremental_alter_configs,
+    init_producer_id, join_group, leave_group, list_config_resources, list_groups, list_offsets,
+    list_partition_reassignments, list_transactions, measure_partitions, metadata, offset_commit,
+    offset_delete, offset_fetch, offset_for_leader_epoch, permits, produce, rebalance, resets,
+    sync_group, txn_offset_commit, unregister_broker, update_features, validate_settings,
+    write_txn_markers,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
 use self::Audience::{Anyone, Clients, Nodes};
-use super::{Reply, RequestContext, absent, admin, cluster, log_dirs, offsets, producer_ids};
+use super::{RequestContext, Started, absent, admin, cluster, log_dirs, offsets, producer_ids};
 use crate::broker::Broker;
 use crate::controller::EnvelopeRequest;
 use crate::network::ConnectionInfo;
 use crate::quorum::messages as raft;
-use crate::{groups, lag};
+use crate::{groups, lag, transactions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Audience {
@@ -41,7 +43,7 @@ pub(super) struct Api {
     pub key: ApiKey,
     pub versions: VersionRange,
     pub audience: Audience,
-    pub start: fn(Arc<Broker>, RequestContext, Bytes) -> Result<Reply, DecodeError>,
+    pub start: fn(Arc<Broker>, RequestContext, Bytes) -> Result<Started, DecodeError>,
 }
 
 macro_rules! api {
@@ -52,10 +54,11 @@ macro_rules! api {
             audience: $audience,
             start: |$broker, $context, frame| {
                 let $body = decode_request::<$request>(frame, $context.version)?;
-                Ok(Box::pin(async move {
+                let reply = Box::pin(async move {
                     let response = $response;
                     $context.encode::<$request>(&response)
-                }))
+                });
+                Ok(Started { reply, is_pipelined: false })
             },
         }
     };
@@ -76,7 +79,7 @@ static APIS: &[Api] = &[
     api!(Clients, metadata::MetadataRequest, cluster::metadata),
     api!(Clients, offset_commit::OffsetCommitRequest, groups::offset_commit),
     api!(Clients, offset_fetch::OffsetFetchRequest, groups::offset_fetch),
-    api!(Clients, find_coordinator::FindCoordinatorRequest, groups::find_coordinator),
+    api!(Clients, find_coordinator::FindCoordinatorRequest, super::find_coordinator::handle),
     api!(Clients, join_group::JoinGroupRequest, groups::join_group),
     api!(Clients, heartbeat::HeartbeatRequest, groups::heartbeat),
     api!(Clients, leave_group::LeaveGroupRequest, groups::leave_group),
@@ -105,6 +108,11 @@ static APIS: &[Api] = &[
         offset_for_leader_epoch::OffsetForLeaderEpochRequest,
         |broker, context, request| { offsets::for_leader_epoch(&broker, request) }
     ),
+    api!(Clients, add_partitions_to_txn::AddPartitionsToTxnRequest, transactions::add_partitions),
+    api!(Clients, add_offsets_to_txn::AddOffsetsToTxnRequest, transactions::add_offsets),
+    api!(Clients, end_txn::EndTxnRequest, transactions::end),
+    api!(Clients, write_txn_markers::WriteTxnMarkersRequest, transactions::write_markers),
+    api!(Clients, txn_offset_commit::TxnOffsetCommitRequest, groups::txn_offset_commit),
     api!(Clients, describe_acls::DescribeAclsRequest, |_broker, context, _request| {
         absent::describe_acls()
     }),
@@ -155,6 +163,14 @@ static APIS: &[Api] = &[
     }),
     api!(Clients, describe_producers::DescribeProducersRequest, |broker, context, request| {
         super::describe_producers::handle(&broker, &request)
+    }),
+    api!(
+        Clients,
+        describe_transactions::DescribeTransactionsRequest,
+        |broker, context, request| { transactions::describe(&broker, &request) }
+    ),
+    api!(Clients, list_transactions::ListTransactionsRequest, |broker, context, request| {
+        transactions::list(&broker, &request)
     }),
     api!(Clients, list_config_resources::ListConfigResourcesRequest, |broker, context, request| {
         view::list_config_resources(&broker.image(), &request, context.version, context.listener())

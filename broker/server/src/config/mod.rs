@@ -22,7 +22,7 @@ pub use address::Address;
 pub use error::{ConfigError, Origin};
 pub use listeners::Listener;
 pub use quorum::{Quorum, Voter};
-pub use tuning::{ConsumerGroups, Groups, Limits, Logs, Replication, Topics};
+pub use tuning::{ConsumerGroups, Groups, Limits, Logs, Replication, Topics, Transactions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -44,6 +44,7 @@ pub struct Config {
     pub topics: Topics,
     pub logs: Logs,
     pub groups: Groups,
+    pub transactions: Transactions,
     /// Everything that was set, for [`Layers::file`]. It may hold passwords, so do not log it.
     pub file: Overrides,
 }
@@ -108,6 +109,7 @@ impl Config {
             topics: Topics::read(&layers),
             logs: Logs::read(&layers),
             groups: Groups::read(&layers),
+            transactions: Transactions::read(&layers),
             file,
         })
     }

@@ -83,6 +83,8 @@ pub struct Logs {
     pub retention_check_interval: Duration,
     /// How often a log that was written to is synced and gets a recovery point.
     pub checkpoint_interval: Duration,
+    pub compaction_rest: Duration,
+    pub compaction_memory_bytes: usize,
 }
 
 impl Logs {
@@ -90,6 +92,34 @@ impl Logs {
         Self {
             retention_check_interval: millis(layers, &broker::RETENTION_CHECK_INTERVAL_MS),
             checkpoint_interval: millis(layers, &broker::CHECKPOINT_INTERVAL_MS),
+            compaction_rest: millis(layers, &broker::CLEANER_BACKOFF_MS),
+            compaction_memory_bytes: number(layers, &broker::CLEANER_DEDUPE_BUFFER_SIZE),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transactions {
+    pub max_timeout: Duration,
+    pub id_expiration: Duration,
+    pub topic_partitions: i32,
+    /// `None` for that of the offsets topic.
+    pub topic_factor: Option<i16>,
+    /// `None` for the cluster's.
+    pub topic_min_isr: Option<i64>,
+    pub topic_segment_bytes: u64,
+}
+
+impl Transactions {
+    pub(super) fn read(layers: &Layers) -> Self {
+        let factor = layers.integer(&broker::TRANSACTION_TOPIC_FACTOR);
+        Self {
+            max_timeout: millis(layers, &broker::TRANSACTION_MAX_TIMEOUT_MS),
+            id_expiration: millis(layers, &broker::TRANSACTIONAL_ID_EXPIRATION_MS),
+            topic_partitions: number(layers, &broker::TRANSACTION_TOPIC_PARTITIONS),
+            topic_factor: factor.and_then(|factor| factor.try_into().ok()),
+            topic_min_isr: layers.integer(&broker::TRANSACTION_TOPIC_MIN_ISR),
+            topic_segment_bytes: number(layers, &broker::TRANSACTION_TOPIC_SEGMENT_BYTES),
         }
     }
 }

@@ -1,50 +1,33 @@
-//! One partition's shard, kept in step with its log.
-//!
-//! A request changes the shard and appends its records under one lock, and waits for the commit
-//! after releasing it. So the log's order is the shard's, and any number of writes replicate at once.
+//! The groups of one partition, kept in step with its log.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::convert::Infallible;
 use std::time::Duration;
 
-use klamm_coordinator::record::{Record, RecordError, encode_batches};
-use klamm_coordinator::{Caller, Context, Event, GroupPosition, Operation, Shard, Ticket};
+use klamm_coordinator::record::{RecordError, encode_batches, encode_staged, replay_batches};
+use klamm_coordinator::{Caller, Context, Event, GroupPosition, Operation, Shard, Stored, Ticket};
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
-use klamm_wire::{ErrorCode, LeaderEpoch, TopicId};
-use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
-use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
+use klamm_wire::messages::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+use klamm_wire::{ErrorCode, LeaderEpoch, ProducerId, Serial, TopicId};
+use tokio::sync::oneshot;
+use tokio::time::timeout_at;
 use tracing::{info, warn};
 
+use super::settings::settings;
 use super::surroundings::Surroundings;
-use super::why_not_serving;
 use crate::broker::Broker;
-use crate::replicas::{AppendError, Appended, Partition};
+use crate::internal::{Held, InternalTopic, Seat, StepError, Tenant};
+use crate::replicas::{AppendError, Appended};
 
 /// Clients retry what a limit refuses, and must not fill the broker's log that way.
 const LIMIT_WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-pub(super) struct Coordinator {
-    pub partition: Arc<Partition>,
-    /// Cancelled when the replica leaves this broker.
-    pub retired: CancellationToken,
-    /// The shard's next deadline has come closer, or the shard is gone.
-    pub changed: Notify,
-    state: Mutex<State>,
-}
-
-enum State {
-    Unloaded,
-    /// The log holds something that this release cannot read.
-    Unreadable,
-    Loaded(Box<Loaded>),
-}
+pub(super) type Coordinator = Seat<Loaded>;
 
 /// Dropping it answers everything that is parked with `NOT_COORDINATOR`.
-struct Loaded {
+pub(crate) struct Loaded {
     shard: Shard,
     /// The last write, which replies wait for. It also names the leader epoch.
     last: Appended,
@@ -56,90 +39,48 @@ struct Loaded {
 
 type Parked<T> = BTreeMap<Ticket, oneshot::Sender<Held<T>>>;
 
-/// A reply that may not leave before the log is committed as far as it was when it was made.
-#[must_use]
-pub(super) struct Held<T> {
-    reply: Result<T, ErrorCode>,
-    after: Option<(Arc<Partition>, Appended)>,
-}
+/// The producer and epoch in whose transaction offsets are staged.
+type Stager = ((ProducerId, i16), Serial);
 
-#[derive(Debug, thiserror::Error)]
-enum WriteError {
-    #[error(transparent)]
-    Encode(#[from] RecordError),
-    #[error(transparent)]
-    Append(#[from] AppendError),
-}
+impl Tenant for Loaded {
+    const TOPIC: InternalTopic = InternalTopic::Offsets;
 
-impl<T> Held<T> {
-    /// For a reply that only reports, and that nobody builds on.
-    pub fn release_uncommitted(self) -> Result<T, ErrorCode> {
-        self.reply
+    type Stored = Stored;
+
+    fn replay(batches: &[u8], stored: &mut Stored) -> Result<Option<i64>, RecordError> {
+        replay_batches(batches, stored)
     }
 
-    pub async fn release(self, deadline: Instant) -> Result<T, ErrorCode> {
-        if let Some((partition, appended)) = &self.after {
-            partition.committed(appended, deadline).await.map_err(|error| match error {
-                ErrorCode::NOT_LEADER_OR_FOLLOWER => ErrorCode::NOT_COORDINATOR,
-                _ => ErrorCode::COORDINATOR_NOT_AVAILABLE,
-            })?;
-        }
-        self.reply
-    }
-}
-
-impl Coordinator {
-    pub fn new(partition: Arc<Partition>) -> Self {
-        let (retired, changed) = (CancellationToken::new(), Notify::new());
-        Self { partition, retired, changed, state: Mutex::new(State::Unloaded) }
-    }
-
-    /// Starts to serve. The log must be committed up to `end_offset`, and end there.
-    pub fn load(
-        &self,
+    async fn serve(
         broker: &Broker,
-        leader_epoch: LeaderEpoch,
-        end_offset: i64,
-        make_shard: impl FnOnce(&Context) -> Shard,
-    ) -> Result<(), ErrorCode> {
-        let mut state = self.state.lock();
-        let surroundings = self.surroundings(broker, leader_epoch)?;
-        let context = surroundings.context();
-        *state = State::Loaded(Box::new(Loaded {
-            shard: make_shard(&context),
-            last: Appended {
-                leader_epoch,
-                base_offset: end_offset,
-                end_offset,
-                timestamp: -1,
-                log_start_offset: -1,
-            },
+        seat: &Coordinator,
+        stored: Stored,
+        log: Appended,
+    ) -> Result<Infallible, ErrorCode> {
+        let surroundings = seat.surroundings(broker, log.leader_epoch)?;
+        seat.load(Self {
+            shard: Shard::new(settings(&broker.config.groups), stored, &surroundings.context()),
+            last: log,
             next_ticket: 0,
             joins: Parked::new(),
             syncs: Parked::new(),
             next_limit_warning: Duration::ZERO,
-        }));
-        drop(state);
-        self.step(broker, |_, _| ()).map(drop)
-    }
-
-    pub fn unload(&self) {
-        *self.state.lock() = State::Unloaded;
-    }
-
-    pub fn mark_unreadable(&self) {
-        *self.state.lock() = State::Unreadable;
-    }
-
-    /// Fires the timers that are due, and returns when the next one is.
-    pub fn handle_timers(&self, broker: &Broker) -> Result<Option<Duration>, ErrorCode> {
-        let step = self.step(broker, |loaded, context| {
-            loaded.shard.handle_timers(context);
-            loaded.shard.next_deadline()
         });
-        step.map(|(deadline, _)| deadline)
+        drop(surroundings);
+        loop {
+            let (deadline, _) = seat.step(broker, |loaded, context| {
+                loaded.shard.handle_timers(context);
+                loaded.shard.next_deadline()
+            })?;
+            match deadline {
+                Some(at) => _ = timeout_at(broker.env.instant(at), seat.changed.notified()).await,
+                None => seat.changed.notified().await,
+            }
+        }
     }
+}
 
+impl Coordinator {
     pub fn topics_changed(&self, broker: &Broker, created: &[TopicId], some_are_gone: bool) {
         // A shard that is not loaded does this when it is.
         let _ = self.step(broker, |loaded, context| {
@@ -170,7 +111,43 @@ impl Coordinator {
         let (reply, last) = self
             .step(broker, |loaded, context| operation.apply(&mut loaded.shard, context, version))?;
         let must_wait = !reply.as_ref().is_ok_and(|reply| operation.may_skip_commit(reply));
-        Ok(Held { reply, after: must_wait.then(|| (self.partition.clone(), last)) })
+        Ok(self.hold(reply, must_wait.then_some(last)))
+    }
+
+    /// The inner error is the log's, which has the last word on a producer.
+    pub fn stage(
+        &self,
+        broker: &Broker,
+        request: &TxnOffsetCommitRequest,
+        version: i16,
+        confirmed: Serial,
+    ) -> Result<Result<Held<TxnOffsetCommitResponse>, AppendError>, ErrorCode> {
+        let (id, epoch) = (request.producer_id, request.producer_epoch);
+        let (reply, last) =
+            self.step_for(broker, Some(((id, epoch), confirmed)), |loaded, context| {
+                self.partition.check_transaction(id, epoch, confirmed)?;
+                Ok(request.apply(&mut loaded.shard, context, version))
+            })?;
+        Ok(reply.map(|reply| self.hold(reply, Some(last))))
+    }
+
+    /// Appends a marker and applies it in one step, so it is not acknowledged before it counts.
+    pub fn end_transaction(
+        &self,
+        broker: &Broker,
+        marker: &mut [u8],
+        producer: ProducerId,
+        is_commit: bool,
+    ) -> Result<Appended, ErrorCode> {
+        let (appended, _) = self.step(broker, |loaded, _| {
+            let appended = self.partition.append(loaded.last.leader_epoch, marker, true)?;
+            if !appended.is_duplicate {
+                loaded.shard.end_transaction(producer, is_commit);
+                loaded.last = appended;
+            }
+            Ok(appended)
+        })?;
+        appended.map_err(|error: AppendError| error.code())
     }
 
     pub fn list(
@@ -216,35 +193,49 @@ impl Coordinator {
         broker: &Broker,
         change: impl FnOnce(&mut Loaded, &Context) -> T,
     ) -> Result<(T, Appended), ErrorCode> {
-        let mut state = self.state.lock();
-        let loaded = match &mut *state {
-            State::Unloaded => return Err(why_not_serving(broker, self.partition.id)),
-            State::Unreadable => return Err(ErrorCode::COORDINATOR_NOT_AVAILABLE),
-            State::Loaded(loaded) => loaded,
-        };
-        let surroundings = self.surroundings(broker, loaded.last.leader_epoch)?;
-        let context = surroundings.context();
-        let deadline = |shard: &Shard| shard.next_deadline().unwrap_or(Duration::MAX);
-        let old_deadline = deadline(&loaded.shard);
-        let result = change(loaded, &context);
+        self.step_for(broker, None, change)
+    }
 
-        let output = loaded.shard.take_output();
-        if let Err(error) = self.append(loaded, &output.records, &context) {
-            // The shard has applied what the log lacks, so it has to be read from the log again.
-            warn!("unloading the groups of {}, since a write failed: {error}", self.partition.name);
-            *state = State::Unloaded;
-            self.changed.notify_one();
-            return Err(ErrorCode::NOT_COORDINATOR);
+    fn step_for<T>(
+        &self,
+        broker: &Broker,
+        stager: Option<Stager>,
+        change: impl FnOnce(&mut Loaded, &Context) -> T,
+    ) -> Result<(T, Appended), ErrorCode> {
+        self.with_tenant(broker, |loaded| {
+            let surroundings = self.surroundings(broker, loaded.last.leader_epoch)?;
+            let context = surroundings.context();
+            let deadline = |shard: &Shard| shard.next_deadline().unwrap_or(Duration::MAX);
+            let old_deadline = deadline(&loaded.shard);
+            // What loading has left to write must not come after a marker that `change` appends.
+            self.carry_out(loaded, None, &context)?;
+            let result = change(loaded, &context);
+            self.carry_out(loaded, stager, &context)?;
+            if deadline(&loaded.shard) < old_deadline {
+                self.changed.notify_one();
+            }
+            Ok((result, loaded.last))
+        })
+    }
+
+    fn carry_out(
+        &self,
+        loaded: &mut Loaded,
+        stager: Option<Stager>,
+        context: &Context,
+    ) -> Result<(), StepError> {
+        let (output, Context { unix_ms, max_batch_bytes, .. }) =
+            (loaded.shard.take_output(), *context);
+        let batches = encode_batches(&output.records, unix_ms, max_batch_bytes)?;
+        self.append(&mut loaded.last, batches, Serial::NONE)?;
+        if let Some((producer, confirmed)) = stager {
+            let batches = encode_staged(&output.staged, producer, unix_ms, max_batch_bytes)?;
+            self.append(&mut loaded.last, batches, confirmed)?;
         }
         self.answer(&mut loaded.joins, output.joins, loaded.last);
         self.answer(&mut loaded.syncs, output.syncs, loaded.last);
-        for event in output.events {
-            loaded.report(&event, context.now);
-        }
-        if deadline(&loaded.shard) < old_deadline {
-            self.changed.notify_one();
-        }
-        Ok((result, loaded.last))
+        output.events.iter().for_each(|event| loaded.report(event, context.now));
+        Ok(())
     }
 
     fn surroundings<'a>(
@@ -252,32 +243,8 @@ impl Coordinator {
         broker: &'a Broker,
         epoch: LeaderEpoch,
     ) -> Result<Surroundings<'a>, ErrorCode> {
-        let settings =
-            self.partition.settings_as_leader().map_err(|_| ErrorCode::NOT_COORDINATOR)?;
-        // Offsets are accepted only for topics that are older than the next change of leader. So
-        // the next coordinator knows all of those topics, and takes none for deleted.
-        let image = broker.image();
-        if image.partition(self.partition.id).is_none_or(|it| it.leader_epoch != epoch) {
-            return Err(ErrorCode::NOT_COORDINATOR);
-        }
-        Ok(Surroundings { broker, image, max_batch_bytes: settings.max_message_bytes })
-    }
-
-    fn append(
-        &self,
-        loaded: &mut Loaded,
-        records: &[Record],
-        context: &Context,
-    ) -> Result<(), WriteError> {
-        if records.is_empty() {
-            return Ok(());
-        }
-        for batch in encode_batches(records, context.unix_ms, context.max_batch_bytes)? {
-            // Below min ISR too: a refusal would cost a reload, and nothing commits until it is met.
-            loaded.last =
-                self.partition.append(loaded.last.leader_epoch, &mut Vec::from(batch), false)?;
-        }
-        Ok(())
+        let (image, max_batch_bytes) = self.outlook(broker, epoch)?;
+        Ok(Surroundings { broker, image, max_batch_bytes })
     }
 
     fn answer<T>(
@@ -289,7 +256,7 @@ impl Coordinator {
         for (ticket, reply) in replies {
             if let Some(waiter) = parked.remove(&ticket) {
                 // Its client may have hung up.
-                let _ = waiter.send(Held { reply, after: Some((self.partition.clone(), last)) });
+                let _ = waiter.send(self.hold(reply, Some(last)));
             }
         }
     }

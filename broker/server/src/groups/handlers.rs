@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use klamm_coordinator::transactions::Producer;
 use klamm_coordinator::{
     Caller, ConsumerHeartbeat, DeleteGroup, DescribeConsumerGroup, DescribeGroup, GroupRequest,
     Operation, join_offset_fetch, split_offset_fetch,
 };
 use klamm_metadata::OFFSETS_TOPIC;
-use klamm_wire::ErrorCode;
 use klamm_wire::messages::consumer_group_describe::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse,
 };
@@ -21,7 +21,7 @@ use klamm_wire::messages::describe_members::{DescribeMembersRequest, DescribeMem
 use klamm_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
 use klamm_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
-use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse, ListedGroup};
+use klamm_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 use klamm_wire::messages::offset_commit::{OffsetCommitRequest, OffsetCommitResponse};
 use klamm_wire::messages::offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
 use klamm_wire::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchResponse};
@@ -29,17 +29,23 @@ use klamm_wire::messages::resets::{
     DescribeResetsRequest, DescribeResetsResponse, ResetOffsetsRequest, ResetOffsetsResponse,
 };
 use klamm_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
+use klamm_wire::messages::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+use klamm_wire::{ErrorCode, Serial};
 use tokio::time::Instant;
 
-use super::coordinator::{Coordinator, Held};
-use super::{coordinator_at, coordinator_of};
+use super::coordinator::Coordinator;
+use super::coordinator_of;
 use crate::api::RequestContext;
 use crate::broker::Broker;
-use crate::lifecycle;
+use crate::internal::Held;
+use crate::{lifecycle, transactions};
 
 /// With no authorizer, all that applies to a group: read, delete, describe, and describe and alter
 /// its configs.
 const GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
+
+/// From here on, `TxnOffsetCommit` adds the group to the transaction by itself (KIP-890).
+const ENLISTING_VERSION: i16 = 5;
 
 type Route = fn(&Broker, &str) -> Result<Arc<Coordinator>, ErrorCode>;
 
@@ -201,6 +207,28 @@ pub(crate) async fn offset_commit(
     serve(broker, context, writable_coordinator_of, request).await
 }
 
+pub(crate) async fn txn_offset_commit(
+    broker: &Arc<Broker>,
+    context: &RequestContext,
+    request: TxnOffsetCommitRequest,
+) -> TxnOffsetCommitResponse {
+    let held = async {
+        let coordinator = writable_coordinator_of(broker, &request.group_id)?;
+        let stage = |confirmed| coordinator.stage(broker, &request, context.version, confirmed);
+        let mut staged = stage(Serial::NONE)?;
+        if staged.as_ref().is_err_and(|error| error.needs_confirmation()) {
+            let id = request.transactional_id.clone();
+            let producer = Producer { id: request.producer_id, epoch: request.producer_epoch };
+            let partitions = vec![(OFFSETS_TOPIC.to_owned(), coordinator.partition.id.index)];
+            let may_add = context.version >= ENLISTING_VERSION;
+            staged =
+                stage(transactions::confirm(broker, id, producer, partitions, may_add).await?)?;
+        }
+        staged.map_err(|error| error.code())
+    };
+    finish(&request, held.await, context, commit_deadline(broker)).await
+}
+
 pub(crate) async fn offset_fetch(
     broker: &Arc<Broker>,
     context: &RequestContext,
@@ -295,27 +323,8 @@ pub(crate) async fn list_groups(
     _context: &RequestContext,
     request: ListGroupsRequest,
 ) -> ListGroupsResponse {
-    match list(broker, &request) {
+    match broker.groups.list(broker, |coordinator| coordinator.list(broker, &request)) {
         Ok(groups) => ListGroupsResponse { groups, ..Default::default() },
-        Err(error) => {
-            // Leadership has just moved. Clients retry this code, and take NOT_COORDINATOR as final.
-            let has_moved = error == ErrorCode::NOT_COORDINATOR;
-            let error_code =
-                if has_moved { ErrorCode::COORDINATOR_LOAD_IN_PROGRESS } else { error };
-            ListGroupsResponse { error_code, ..Default::default() }
-        }
+        Err(error_code) => ListGroupsResponse { error_code, ..Default::default() },
     }
-}
-
-/// The groups of every partition that this broker leads, or an error: never a part of them.
-fn list(broker: &Broker, request: &ListGroupsRequest) -> Result<Vec<ListedGroup>, ErrorCode> {
-    let image = broker.image();
-    let Some(topic) = image.topic_named(OFFSETS_TOPIC) else { return Ok(Vec::new()) };
-    let mut groups = Vec::new();
-    for (id, partition) in topic.indexed() {
-        if partition.leader == Some(broker.config.node_id) {
-            groups.extend(coordinator_at(broker, id)?.list(broker, request)?);
-        }
-    }
-    Ok(groups)
 }

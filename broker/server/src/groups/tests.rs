@@ -208,7 +208,7 @@ async fn a_coordinator_that_cannot_be_had_says_why() {
         group.error_message.filter(|why| why.contains("offsets.topic.replication.factor"))
     })
     .await;
-    for key_type in [1, 2, 3] {
+    for key_type in [2, 3] {
         let other = cluster.find(key_type).await;
         assert!(!other.error_code.is_ok() && !other.error_code.is_retriable(), "{other:?}");
     }

@@ -7,24 +7,18 @@ use futures::future::join_all;
 use klamm_metadata::Image;
 use klamm_wire::messages::measure_partitions::{MeasurePartitionsRequest, Measurement, Probe};
 use klamm_wire::{ErrorCode, NodeId, PartitionId};
-use parking_lot::Mutex;
 use tokio::time::timeout;
-use tracing::debug;
 
 use super::measure::measure_all;
 use super::sample_interval;
 use crate::broker::Broker;
-use crate::env::Address;
-use crate::network::Peer;
+use crate::network::Pool;
 
 /// How long the other partitions' figures wait for a silent leader.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(super) struct Leaders {
-    /// Each with the time of its last use.
-    idle: Mutex<BTreeMap<NodeId, (Peer, Duration)>>,
-}
+pub(super) struct Leaders(Pool);
 
 /// A measurement, and when it came.
 #[derive(Clone, Copy)]
@@ -76,24 +70,7 @@ impl Leaders {
         if leader == broker.config.node_id {
             return Ok(measure_all(broker, &request.probes).await);
         }
-        let listener = &broker.config.inter_broker_listener;
-        let endpoint = image.broker(leader).and_then(|it| it.endpoint(listener));
-        let endpoint = endpoint.ok_or(ErrorCode::LISTENER_NOT_FOUND)?;
-        let address = Address { host: endpoint.host.clone(), port: endpoint.port };
-
-        let kept = self.idle.lock().remove(&leader);
-        let was_kept = kept.is_some();
-        let mut peer = kept.map_or_else(|| Peer::new(&broker.env), |(peer, _)| peer);
-        let mut answer = peer.call(&address, request, ANSWER_TIMEOUT).await;
-        // The leader may have restarted since the connection was made.
-        if answer.is_err() && was_kept {
-            answer = peer.call(&address, request, ANSWER_TIMEOUT).await;
-        }
-        let response = answer.map_err(|error| {
-            debug!("cannot measure the partitions of broker {leader}: {error}");
-            ErrorCode::NETWORK_EXCEPTION
-        })?;
-        self.idle.lock().insert(leader, (peer, broker.env.now()));
+        let response = self.0.call(broker, image, leader, request, ANSWER_TIMEOUT).await?;
         if response.error_code.is_ok() {
             Ok(response.measurements)
         } else {
@@ -102,7 +79,6 @@ impl Leaders {
     }
 
     pub fn hang_up_on_unused(&self, broker: &Broker) {
-        let kept_for = sample_interval(broker) + ANSWER_TIMEOUT;
-        self.idle.lock().retain(|_, (_, used)| *used + kept_for > broker.env.now());
+        self.0.hang_up_on_unused(broker, sample_interval(broker) + ANSWER_TIMEOUT);
     }
 }

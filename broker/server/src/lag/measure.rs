@@ -69,10 +69,12 @@ async fn measure(
     }
     if position != probe.known_offset
         && Instant::now() < read_until
-        && let Ok(Ok(timestamp)) = timeout_at(read_until, replica.timestamp_at(position)).await
+        && let Ok(Ok(record)) =
+            timeout_at(read_until, replica.record_at(position, offsets.end)).await
     {
         measurement.was_read = true;
-        measurement.timestamp = timestamp.unwrap_or(-1);
+        (measurement.record_offset, measurement.timestamp) =
+            record.map_or((offsets.end, -1), |record| (record.offset, record.timestamp));
     }
     Ok(measurement)
 }

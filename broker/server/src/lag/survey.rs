@@ -40,8 +40,17 @@ pub(super) struct PartitionSurvey {
 #[derive(Clone, Default)]
 struct Memory {
     history: Option<History>,
-    /// The offset and timestamp of the record that was last read, so that it is read only once.
-    record: Option<(i64, i64)>,
+    /// What was last read, so that it is read only once.
+    record: Option<Unread>,
+}
+
+#[derive(Clone, Copy)]
+struct Unread {
+    /// Where the group stood.
+    from: i64,
+    /// Of the next record, or of the log's end if only markers follow.
+    offset: i64,
+    timestamp: i64,
 }
 
 impl Survey {
@@ -80,11 +89,12 @@ impl Survey {
 }
 
 fn probe(position: &PartitionPosition, memory: Option<&Memory>) -> Probe {
+    let known = memory.and_then(|it| it.record).filter(|record| record.timestamp >= 0);
     Probe {
         topic_id: position.partition.topic,
         index: position.partition.index,
         offset: committed(position).unwrap_or(-1),
-        known_offset: memory.and_then(|it| it.record).map_or(-1, |(offset, _)| offset),
+        known_offset: known.map_or(-1, |record| record.from),
     }
 }
 
@@ -126,12 +136,15 @@ impl Memory {
         let measured = &reading.measurement;
         let first_unread = committed(position).unwrap_or(-1).max(measured.start_offset);
         if measured.was_read {
-            self.record = Some((first_unread, measured.timestamp));
+            let (offset, timestamp) = (measured.record_offset, measured.timestamp);
+            self.record = Some(Unread { from: first_unread, offset, timestamp });
         }
-        let record = self.record.filter(|(offset, time)| *offset == first_unread && *time >= 0);
+        let record = self.record.filter(|record| record.from == first_unread);
         let millis = |count: i64| u64::try_from(count).ok().map(Duration::from_millis);
         let since = |unix_ms: i64| millis(reading.unix_ms.saturating_sub(unix_ms));
         let commit = committed(position).zip(position.commit.as_ref()).map(|(offset, commit)| {
+            // An application commits after its last record, and so stays before that one's marker.
+            let offset = record.filter(|it| it.from == offset).map_or(offset, |it| it.offset);
             CommitSample { offset, age: since(commit.unix_ms).unwrap_or_default() }
         });
         let is_rebalancing = group.members > 0 && group.state != "Stable";
@@ -144,7 +157,9 @@ impl Memory {
                 start: measured.start_offset,
                 end: measured.high_watermark,
                 size_bytes: measured.size_bytes.try_into().unwrap_or(0),
-                record_age: record.and_then(|(_, timestamp)| since(timestamp)),
+                record_age: record
+                    .filter(|it| it.timestamp >= 0)
+                    .and_then(|it| since(it.timestamp)),
                 expires_in: millis(measured.expires_in_ms),
                 headroom_bytes: measured.headroom_bytes.try_into().ok(),
             },

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_log::LogError;
-use klamm_wire::{ErrorCode, LeaderEpoch};
+use klamm_wire::{ErrorCode, LeaderEpoch, ProducerId, Serial};
 use tokio::time::{Instant, timeout_at};
 
 use super::partition::{Partition, Role, Status};
@@ -15,6 +15,8 @@ pub(crate) struct Appended {
     /// The offset after the batch's last record.
     pub end_offset: i64,
     pub timestamp: i64,
+    /// Nothing was written, and the rest describes the original.
+    pub is_duplicate: bool,
     pub log_start_offset: i64,
 }
 
@@ -30,7 +32,26 @@ pub(crate) enum AppendError {
     Log(LogError),
 }
 
+impl Appended {
+    /// Stands for all that a log holds when its coordinator takes over.
+    pub fn up_to(end_offset: i64, leader_epoch: LeaderEpoch) -> Self {
+        let (base_offset, timestamp, log_start_offset) = (end_offset, -1, -1);
+        Self {
+            leader_epoch,
+            base_offset,
+            end_offset,
+            timestamp,
+            is_duplicate: false,
+            log_start_offset,
+        }
+    }
+}
+
 impl AppendError {
+    pub fn needs_confirmation(&self) -> bool {
+        matches!(self, Self::Log(LogError::Unconfirmed(_)))
+    }
+
     pub fn code(&self) -> ErrorCode {
         match self {
             Self::Refused(code) => *code,
@@ -49,6 +70,17 @@ impl Partition {
         batch: &mut [u8],
         needs_min_isr: bool,
     ) -> Result<Appended, AppendError> {
+        self.append_confirmed(epoch, batch, needs_min_isr, Serial::NONE)
+    }
+
+    /// The same, once a coordinator has said which transaction the batch is in.
+    pub fn append_confirmed(
+        self: &Arc<Self>,
+        epoch: LeaderEpoch,
+        batch: &mut [u8],
+        needs_min_isr: bool,
+        confirmed: Serial,
+    ) -> Result<Appended, AppendError> {
         let env = &self.host.env;
         self.update(|state| {
             let leader = state.leader(epoch).map_err(AppendError::Refused)?;
@@ -58,7 +90,8 @@ impl Partition {
             if !self.has_room_for(state, batch.len()) {
                 return Err(AppendError::DiskFull);
             }
-            let appended = state.log.append_as_leader(batch, state.leader_epoch, env.unix_ms());
+            let appended =
+                state.log.append_confirmed(batch, state.leader_epoch, confirmed, env.unix_ms());
             let appended = appended.inspect_err(|error| self.check_storage(state, error));
             let appended = appended.map_err(AppendError::Log)?;
             if let Role::Leader(leader) = &mut state.role {
@@ -69,9 +102,20 @@ impl Partition {
                 base_offset: appended.base_offset,
                 end_offset: appended.last_offset + 1,
                 timestamp: appended.timestamp,
+                is_duplicate: appended.duplicate,
                 log_start_offset: state.log.start_offset(),
             })
         })
+    }
+
+    /// Whether [`Self::append_confirmed`] would take a transactional batch of this producer.
+    pub fn check_transaction(
+        &self,
+        id: ProducerId,
+        epoch: i16,
+        confirmed: Serial,
+    ) -> Result<(), AppendError> {
+        self.state.lock().log.check_transaction(id, epoch, confirmed).map_err(AppendError::Log)
     }
 
     /// Waits until the whole ISR has the batch. After an error it may yet be committed.

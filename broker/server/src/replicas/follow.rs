@@ -11,6 +11,7 @@ use klamm_wire::{ErrorCode, NodeId};
 use tracing::{info, warn};
 
 use super::partition::{Partition, Role, State};
+use super::read::LEFT_BEHIND;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum FollowError {
@@ -26,6 +27,8 @@ enum Cut {
     RestartAt(i64, Option<Bytes>),
     /// This log ends after the leader's, and has no epoch to compare.
     To(i64),
+    /// The others have dropped tombstones or markers that this log may lack.
+    Everything,
 }
 
 impl Partition {
@@ -41,6 +44,8 @@ impl Partition {
                 log_start_offset: state.log.stored_start_offset(),
                 partition_max_bytes: self.host.config.replication.fetch_max_bytes,
                 high_watermark: state.high_watermark,
+                klamm_clean_offset: state.log.stored_clean_offset(),
+                klamm_safe_below: state.log.safe_below(),
                 ..FetchPartition::default()
             }
         })
@@ -67,6 +72,7 @@ impl Partition {
                     data.records.clone().filter(|it| !it.is_empty()),
                 )
             }
+            LEFT_BEHIND => Cut::Everything,
             ErrorCode::OFFSET_OUT_OF_RANGE if data.high_watermark >= 0 => {
                 Cut::To(data.high_watermark)
             }
@@ -109,6 +115,7 @@ impl Partition {
     }
 
     fn extend(&self, state: &mut State, data: &PartitionData) -> Result<(), LogError> {
+        state.log.note_clean_everywhere(data.klamm_clean_everywhere);
         if let Some(records) = data.records.as_ref().filter(|records| !records.is_empty()) {
             if !self.has_room_for(state, records.len()) {
                 return Ok(());
@@ -138,6 +145,11 @@ impl Partition {
                     }
                     _ => {}
                 }
+            }
+            Cut::Everything => {
+                warn!("copying {name} anew, since it was compacted while this replica was away");
+                state.log.reset_to(0)?;
+                state.high_watermark = 0;
             }
             Cut::To(offset) => state.log.truncate_to(offset)?,
             Cut::RestartAt(offset, Some(producers)) => {

@@ -2,6 +2,7 @@
 
 mod append;
 mod assignment;
+mod compaction;
 mod delete;
 mod directories;
 mod fetcher;
@@ -33,7 +34,7 @@ use tokio::sync::{Notify, watch};
 pub(crate) use self::append::{AppendError, Appended};
 use self::directories::Removal;
 pub(crate) use self::partition::{Partition, Status};
-pub(crate) use self::read::{FetchAnswer, Fetcher, OffsetQuery};
+pub(crate) use self::read::{FetchAnswer, Fetcher, Isolation, OffsetQuery};
 use self::repair::Fault;
 use self::reserve::Reserve;
 pub(crate) use self::throttle::{Allowance, Quota, Throttle};
@@ -114,6 +115,7 @@ impl Replicas {
         broker.env.spawn(isr::send_proposals(broker.clone()));
         broker.env.spawn(isr::watch_followers(broker.clone()));
         broker.env.spawn(upkeep::run(broker.clone()));
+        broker.env.spawn(compaction::run(broker.clone()));
         broker.env.spawn(reserve::keep_measuring(broker.clone()));
         broker.env.spawn(repair::run(broker.clone()));
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use klamm_log::RetentionOutlook;
+use klamm_log::{RetentionOutlook, TimestampedOffset};
 use klamm_wire::{ErrorCode, LeaderEpoch};
 
 use super::Partition;
@@ -19,17 +19,19 @@ impl Partition {
         Ok(state.log.start_offset()..state.high_watermark)
     }
 
-    /// The timestamp of the first committed record at or after `offset`, if there is such a record
-    /// and it has one. Reads one index interval and one batch at most.
-    pub async fn timestamp_at(self: &Arc<Self>, offset: i64) -> Result<Option<i64>, ErrorCode> {
+    /// The first record from `offset` on and below `end`, not counting markers.
+    pub async fn record_at(
+        self: &Arc<Self>,
+        offset: i64,
+        end: i64,
+    ) -> Result<Option<TimestampedOffset>, ErrorCode> {
         let plan = {
             let state = self.state.lock();
             state.leader(LeaderEpoch::NONE)?;
-            state.log.plan_record_at(offset, state.high_watermark).map_err(|error| error.code())?
+            state.log.plan_record_at(offset, end).map_err(|error| error.code())?
         };
         let found = self.host.env.blocking(move || plan.find()).await;
-        let found = found.map_err(|error| self.read_failed(&error))?;
-        Ok(found.map(|record| record.timestamp).filter(|timestamp| *timestamp >= 0))
+        found.map_err(|error| self.read_failed(&error))
     }
 
     /// When retention takes the first record at or after `offset`, if there is one.

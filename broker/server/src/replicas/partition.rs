@@ -33,6 +33,8 @@ pub(super) struct State {
     /// On a leader, the epoch since which it has led without a break.
     pub leads_since: LeaderEpoch,
     pub high_watermark: i64,
+    /// The last stable offset: no transaction below it is open.
+    pub stable_offset: i64,
     /// The end of the log, less what `flush.messages` wants synced first.
     pub settled_end: i64,
     pub settings: Arc<TopicSettings>,
@@ -81,7 +83,7 @@ impl Partition {
         host: Arc<Host>,
         id: PartitionId,
         name: String,
-        log: Log,
+        mut log: Log,
         settings: Arc<TopicSettings>,
     ) -> Arc<Self> {
         let state = State {
@@ -89,6 +91,7 @@ impl Partition {
             leader_epoch: LeaderEpoch::NONE,
             leads_since: LeaderEpoch::NONE,
             high_watermark: log.stored_high_watermark(),
+            stable_offset: log.advance_stable_offset(log.stored_high_watermark()),
             settled_end: log.synced_offset(),
             settings,
             rebalanced: Vec::new(),
@@ -262,7 +265,12 @@ impl State {
         if let Role::Leader(leader) = &self.role {
             self.high_watermark =
                 self.high_watermark.max(leader.high_watermark().min(self.settled_end));
+            if self.settings.compact {
+                self.log
+                    .note_clean_everywhere(leader.clean_everywhere(self.log.stored_clean_offset()));
+            }
         }
+        self.stable_offset = self.log.advance_stable_offset(self.high_watermark);
     }
 
     fn status(&self) -> Status {

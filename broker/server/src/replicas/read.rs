@@ -3,14 +3,30 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_log::{LogError, ReadPlan, SearchPlan, TimestampedOffset};
+use klamm_log::{AbortedTransaction, LogError, ReadPlan, SearchPlan, TimestampedOffset};
 use klamm_metadata::Image;
 use klamm_replication::{EpochEnd, Leader, divergence};
+use klamm_wire::batch::batches;
 use klamm_wire::messages::fetch::FetchPartition;
 use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId};
 use tracing::error;
 
 use super::partition::{Partition, Role, State};
+
+/// Tells a follower to empty its log and copy it anew.
+pub(super) const LEFT_BEHIND: ErrorCode = ErrorCode::POSITION_OUT_OF_RANGE;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Isolation {
+    ReadUncommitted,
+    ReadCommitted,
+}
+
+impl Isolation {
+    pub fn of_level(level: i8) -> Self {
+        if level == 1 { Self::ReadCommitted } else { Self::ReadUncommitted }
+    }
+}
 
 /// Who is fetching.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +34,7 @@ pub(crate) enum Fetcher<'a> {
     /// With a rack, even an empty one, it can read from a follower (KIP-392).
     Consumer {
         rack: Option<&'a str>,
+        isolation: Isolation,
     },
     Follower {
         node: NodeId,
@@ -29,7 +46,9 @@ pub(crate) enum Fetcher<'a> {
 pub(crate) struct FetchAnswer {
     pub error_code: ErrorCode,
     pub high_watermark: i64,
+    pub stable_offset: i64,
     pub log_start_offset: i64,
+    pub clean_everywhere: i64,
     pub diverging: Option<EpochEnd>,
     pub preferred_replica: Option<NodeId>,
     pub plan: Option<ReadPlan>,
@@ -39,7 +58,13 @@ pub(crate) struct FetchAnswer {
 
 impl FetchAnswer {
     pub fn error(error_code: ErrorCode) -> Self {
-        Self { error_code, high_watermark: -1, log_start_offset: -1, ..Self::default() }
+        Self {
+            error_code,
+            high_watermark: -1,
+            stable_offset: -1,
+            log_start_offset: -1,
+            ..Self::default()
+        }
     }
 }
 
@@ -65,13 +90,26 @@ impl Partition {
         let may_join_under =
             image.broker(node).filter(|it| it.can_serve(self.id)).map(|it| it.epoch);
         self.update(|state| {
-            state.leader(wanted.current_leader_epoch)?;
+            let leader = state.leader(wanted.current_leader_epoch)?;
+            let may_be_emptied = |it: &klamm_metadata::Partition| {
+                let is_candidate = it.eligible.contains(&node) || it.last_known.contains(&node);
+                let is_new = !is_candidate && it.adding().any(|added| added == node);
+                it.replicas.contains(&node)
+                    && (leader.can_do_without(node) || (is_new && !leader.may_be_in_isr(node)))
+            };
+            // Only a replica that was not assigned in the meantime, or has lost its checkpoint.
+            if wanted.klamm_safe_below < state.log.clean_everywhere()
+                && image.partition(self.id).is_some_and(may_be_emptied)
+            {
+                return Err(LEFT_BEHIND);
+            }
             let in_log =
                 (state.log.start_offset()..=state.log.end_offset()).contains(&wanted.fetch_offset);
             let counts = in_log && state.divergence(wanted).is_none();
             if let (Role::Leader(leader), true) = (&mut state.role, counts) {
                 leader.record_fetch(node, epoch, wanted.fetch_offset, self.host.env.now())?;
                 leader.record_start(node, wanted.log_start_offset);
+                leader.record_clean_offset(node, wanted.klamm_clean_offset);
                 if leader.propose_join(node, may_join_under) {
                     self.host.note_proposal(self.id);
                 }
@@ -92,11 +130,12 @@ impl Partition {
         state.check_epoch(wanted.current_leader_epoch)?;
         let mut answer = FetchAnswer {
             high_watermark: state.high_watermark,
+            stable_offset: state.stable_offset,
             log_start_offset: state.log.start_offset(),
             ..FetchAnswer::default()
         };
         match (&state.role, fetcher) {
-            (Role::Leader(leader), Fetcher::Consumer { rack: Some(rack) }) => {
+            (Role::Leader(leader), Fetcher::Consumer { rack: Some(rack), .. }) => {
                 answer.preferred_replica =
                     self.nearer_replica(leader, rack, wanted.fetch_offset, image);
                 answer.diverging = state.divergence(wanted);
@@ -107,7 +146,7 @@ impl Partition {
                 return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
             }
             (Role::Leader(_), _) => answer.diverging = state.divergence(wanted),
-            (Role::Follower { is_in_isr: true, .. }, Fetcher::Consumer { rack: Some(_) }) => {}
+            (Role::Follower { is_in_isr: true, .. }, Fetcher::Consumer { rack: Some(_), .. }) => {}
             _ => return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
         }
         if answer.diverging.is_some() || answer.preferred_replica.is_some() {
@@ -126,11 +165,20 @@ impl Partition {
             return Ok(answer);
         }
         let below = match fetcher {
-            Fetcher::Consumer { .. } => state.high_watermark,
-            Fetcher::Follower { .. } => state.log.end_offset(),
+            Fetcher::Consumer { isolation, .. } => state.end_for(isolation),
+            Fetcher::Follower { .. } => {
+                answer.clean_everywhere = state.log.clean_everywhere();
+                state.log.end_offset()
+            }
         };
         match state.log.plan_read(wanted.fetch_offset, below, max_bytes, at_least_one_batch) {
-            Ok(plan) => answer.plan = Some(plan),
+            Ok(mut plan) => {
+                if matches!(fetcher, Fetcher::Consumer { isolation: Isolation::ReadCommitted, .. })
+                {
+                    state.log.include_aborts(&mut plan);
+                }
+                answer.plan = Some(plan);
+            }
             Err(error) => answer.error_code = error.code(),
         }
         Ok(answer)
@@ -165,9 +213,30 @@ impl Partition {
         leader.read_replicas(offset).find(is_near)
     }
 
-    /// Blocks on the disk.
-    pub fn read(self: &Arc<Self>, plan: &ReadPlan) -> Result<Bytes, ErrorCode> {
-        plan.read().map_err(|error| self.read_failed(&error))
+    /// Blocks on the disk. Also returns the aborted transactions, if the plan includes them.
+    pub fn read(
+        self: &Arc<Self>,
+        plan: &ReadPlan,
+    ) -> Result<(Bytes, Vec<AbortedTransaction>), ErrorCode> {
+        let read = plan.read().and_then(|records| plan.aborted(&records).map(|it| (records, it)));
+        read.map_err(|error| self.read_failed(&error))
+    }
+
+    /// As [`Self::read`], but it goes on past a stretch that compaction has emptied. An answer with
+    /// only empty batches makes librdkafka double its fetch size, and Sarama before 1.46 loop.
+    pub fn read_for_consumer(
+        self: &Arc<Self>,
+        plan: &ReadPlan,
+    ) -> Result<(Bytes, Vec<AbortedTransaction>), ErrorCode> {
+        let mut read = self.read(plan)?;
+        while let Some(offset) = end_if_empty(&read.0) {
+            let further = self.state.lock().log.plan_further(plan, offset);
+            match further.map_err(|error| error.code()).and_then(|plan| self.read(&plan)) {
+                Ok(further) if !further.0.is_empty() => read = further,
+                _ => break,
+            }
+        }
+        Ok(read)
     }
 
     pub(super) fn read_failed(self: &Arc<Self>, error: &LogError) -> ErrorCode {
@@ -194,7 +263,7 @@ impl Partition {
             state.log.plan_read(offset, state.log.end_offset(), max_bytes, true)
         };
         let (plan, partition) = (plan.map_err(|error| error.code())?, self.clone());
-        self.host.env.blocking(move || partition.read(&plan)).await
+        self.host.env.blocking(move || partition.read(&plan)).await.map(|(records, _)| records)
     }
 
     pub fn start_offset(&self) -> i64 {
@@ -205,11 +274,12 @@ impl Partition {
         self: &Arc<Self>,
         epoch: LeaderEpoch,
         query: OffsetQuery,
+        isolation: Isolation,
     ) -> Result<Option<TimestampedOffset>, ErrorCode> {
         let (plan, is_current) = {
             let state = self.state.lock();
             let is_current = state.leader(epoch)?.is_current(state.high_watermark);
-            let (log, committed) = (&state.log, state.high_watermark);
+            let (log, committed) = (&state.log, state.end_for(isolation));
             let bound = |offset, leader_epoch| {
                 Ok(Some(TimestampedOffset { offset, timestamp: -1, leader_epoch }))
             };
@@ -252,7 +322,20 @@ impl Partition {
     }
 }
 
+/// The offset after some batches, if none of them has a record.
+fn end_if_empty(read: &[u8]) -> Option<i64> {
+    let mut headers = batches(read).flatten().map(|batch| *batch.header());
+    headers.try_fold(None, |_, it| (it.record_count == 0).then(|| Some(it.next_offset())))?
+}
+
 impl State {
+    fn end_for(&self, isolation: Isolation) -> i64 {
+        match isolation {
+            Isolation::ReadUncommitted => self.high_watermark,
+            Isolation::ReadCommitted => self.stable_offset,
+        }
+    }
+
     fn divergence(&self, wanted: &FetchPartition) -> Option<EpochEnd> {
         // Whoever is behind the log's start begins again there, whatever it holds.
         if wanted.fetch_offset < self.log.start_offset() {

@@ -16,21 +16,32 @@ use crate::broker::Broker;
 
 const MEASURE_EVERY: Duration = Duration::from_millis(500);
 const LARGEST_RESERVE_BYTES: u64 = 64 << 20;
+const LARGEST_MARGIN_BYTES: u64 = 512 << 20;
 
 pub(super) struct Reserve {
     /// What appends may still take: the last measurement, less what they have taken since.
     spare_bytes: AtomicU64,
+    /// The part of that which compaction must leave them until the next measurement.
+    margin_bytes: AtomicU64,
 }
 
 impl Default for Reserve {
     fn default() -> Self {
-        Self { spare_bytes: AtomicU64::new(u64::MAX) }
+        Self { spare_bytes: AtomicU64::new(u64::MAX), margin_bytes: AtomicU64::new(0) }
     }
 }
 
 impl Reserve {
     pub fn take(&self, bytes: usize) -> bool {
-        let take = |spare: u64| spare.checked_sub(bytes as u64);
+        self.take_leaving(bytes, 0)
+    }
+
+    pub fn take_for_compaction(&self, bytes: usize) -> bool {
+        bytes == 0 || self.take_leaving(bytes, self.margin_bytes.load(Ordering::Relaxed))
+    }
+
+    fn take_leaving(&self, bytes: usize, margin: u64) -> bool {
+        let take = |spare: u64| spare.checked_sub(bytes as u64).filter(|left| *left >= margin);
         self.spare_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok()
     }
 }
@@ -60,6 +71,8 @@ pub(super) async fn keep_measuring(broker: Arc<Broker>) {
         let space = replicas.disk_space().await;
         let spare = space.map_or(u64::MAX, |it| it.free_bytes.saturating_sub(reserve_bytes(it)));
         replicas.host.reserve.spare_bytes.store(spare, Ordering::Relaxed);
+        let margin = space.map_or(0, |it| LARGEST_MARGIN_BYTES.min(it.total_bytes / 20));
+        replicas.host.reserve.margin_bytes.store(margin, Ordering::Relaxed);
         let has_headroom = space.is_none_or(has_headroom);
         match (std::mem::replace(&mut had_headroom, has_headroom), has_headroom) {
             (true, false) => warn!("the disk is nearly full: writes stop after {spare} more bytes"),
@@ -67,5 +80,17 @@ pub(super) async fn keep_measuring(broker: Arc<Broker>) {
             _ => {}
         }
         sleep(MEASURE_EVERY).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compaction_leaves_room_for_appends() {
+        let reserve = Reserve { spare_bytes: 100.into(), margin_bytes: 60.into() };
+        assert!(reserve.take_for_compaction(40) && !reserve.take_for_compaction(1));
+        assert!(reserve.take(60) && reserve.take_for_compaction(0));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use klamm_log::{Log, LogConfig, SyncJob};
+use klamm_log::{CompactionConfig, Log, LogConfig, SyncJob};
 use klamm_metadata::settings::TopicSettings;
 use tokio::time::sleep;
 use tracing::info;
@@ -24,6 +24,12 @@ pub(super) fn log_config(topic: &TopicSettings) -> LogConfig {
         index_interval_bytes: topic.index_interval_bytes,
         retention_ms: topic.retention_age.map(ms),
         retention_bytes: topic.retention_bytes,
+        compaction: topic.compact.then_some(CompactionConfig {
+            min_lag_ms: topic.min_compaction_lag_ms,
+            max_lag_ms: topic.max_compaction_lag_ms,
+            min_dirty_ratio: topic.min_dirty_ratio,
+            delete_retention_ms: topic.delete_retention_ms,
+        }),
         producer_expiration_ms: ms(topic.producer_id_expiration),
         ..LogConfig::default()
     }

@@ -16,6 +16,8 @@ pub struct History {
     pub name: String,
     /// Whether retention may move its start.
     pub expires: bool,
+    /// Whether its replicas may differ, so that only their offsets can be compared here.
+    pub is_compacted: bool,
     batches: BTreeMap<i64, Sighting>,
     /// The offset of each idempotent batch, by its producer and first sequence number.
     sequences: BTreeMap<(ProducerId, i32), i64>,
@@ -48,8 +50,8 @@ enum Witness {
 pub struct Floor(BTreeMap<LeaderEpoch, i64>);
 
 impl Ledger {
-    pub fn track(&mut self, id: PartitionId, name: String, expires: bool) {
-        self.0.insert(id, History { name, expires, ..History::default() });
+    pub fn track(&mut self, id: PartitionId, name: String, expires: bool, is_compacted: bool) {
+        self.0.insert(id, History { name, expires, is_compacted, ..History::default() });
     }
 
     pub fn tracked(&self) -> Vec<PartitionId> {
@@ -103,6 +105,10 @@ impl History {
             let batch = batch.and_then(|it| it.verify_crc().map(|()| it));
             let header = *batch.map_err(|e| fault(format!("served a bad batch: {e}")))?.header();
             let (first, last) = (header.base_offset, header.last_offset());
+            // A consumer is spared the empty batches that an answer would begin with.
+            if self.is_compacted && next == offset {
+                next = next.max(first);
+            }
             if !(first..=last).contains(&next) || (first < next && next != offset) {
                 return Err(fault(format!("served offsets {first} to {last} in place of {next}")));
             }
@@ -110,7 +116,16 @@ impl History {
                 return Err(fault(format!("served offset {last} at high watermark {limit}")));
             }
             let (epoch, witness) = (Some(header.leader_epoch), Witness::ReadFrom(node));
-            self.add(first, Sighting { content: (&header).into(), epoch, witness })?;
+            if self.is_compacted {
+                self.announce(header.leader_epoch, last + 1);
+            } else {
+                let mut content = Content::from(&header);
+                // Their sequences start anew with each epoch, and may be given up.
+                if header.is_transactional {
+                    content.producer = ProducerId::NONE;
+                }
+                self.add(first, Sighting { content, epoch, witness })?;
+            }
             next = last + 1;
         }
         if epoch != LeaderEpoch::NONE {

@@ -5,6 +5,7 @@ mod groups;
 mod ledger;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
 pub use self::audit::{
     audit_replicas, until_damage_is_undone, until_isrs_are_whole, until_no_strays,
@@ -12,3 +13,4 @@ pub use self::audit::{
 };
 pub use self::groups::{GroupHistory, Moment};
 pub use self::ledger::Ledger;
+pub use self::transactions::{Accounts, Contents, Outcome, Write};

@@ -45,10 +45,17 @@ pub async fn commit_offsets(mut client: Client, id: PartitionId) -> Commits {
     commits
 }
 
-/// The offsets topic has one partition, so all groups have the same coordinator.
+pub const GROUPS: i8 = 0;
+pub const TRANSACTIONS: i8 = 1;
+
 pub async fn find_coordinator(client: &mut Client) -> Option<NodeId> {
+    find_coordinator_of(client, GROUPS).await
+}
+
+/// Each internal topic has one partition, so all keys of a type have the same coordinator.
+pub async fn find_coordinator_of(client: &mut Client, key_type: i8) -> Option<NodeId> {
     let coordinator_keys = vec!["any".to_owned()];
-    let request = FindCoordinatorRequest { coordinator_keys, ..Default::default() };
+    let request = FindCoordinatorRequest { key_type, coordinator_keys, ..Default::default() };
     let node = client.any_broker();
     let found = client.call(node, &request).await?.coordinators.pop()?;
     client.accepts(node, "FindCoordinator", found.error_code).then_some(found.node_id)
@@ -93,13 +100,16 @@ async fn fetch_offsets(client: &mut Client, commits: &Commits) -> Option<Commits
         topics: None,
         ..Default::default()
     };
-    let request =
-        OffsetFetchRequest { groups: commits.keys().map(ask).collect(), ..Default::default() };
+    let groups = commits.keys().map(ask).collect();
+    let request = OffsetFetchRequest { groups, require_stable: true, ..Default::default() };
     let mut found = Commits::new();
     for group in client.call(node, &request).await?.groups {
         client.accepts(node, "OffsetFetch", group.error_code).then_some(())?;
         let offsets = group.topics.iter().flat_map(|topic| &topic.partitions);
-        found.extend(offsets.map(|it| (group.group_id.clone(), it.committed_offset)));
+        for offset in offsets {
+            client.accepts(node, "OffsetFetch", offset.error_code).then_some(())?;
+            found.insert(group.group_id.clone(), offset.committed_offset);
+        }
     }
     Some(found)
 }

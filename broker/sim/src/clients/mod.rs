@@ -1,12 +1,14 @@
 //! The workload. Each client retries as a real one does, and tells the ledger what it is told.
 
 pub mod admin;
+pub mod committed_reader;
 pub mod committer;
 pub mod consumer;
 pub mod groups;
 pub mod mover;
 pub mod permits;
 pub mod producer;
+pub mod transactor;
 mod view;
 
 use std::collections::BTreeMap;
@@ -62,6 +64,16 @@ impl Client {
         request: &R,
         limit: Duration,
     ) -> Option<R::Response> {
+        self.call_at(node, request, R::VERSIONS.max, limit).await
+    }
+
+    async fn call_at<R: Request>(
+        &mut self,
+        node: NodeId,
+        request: &R,
+        version: i16,
+        limit: Duration,
+    ) -> Option<R::Response> {
         let idle = self.connections.remove(&node);
         let exchange = async {
             let mut connection = match idle {
@@ -72,7 +84,7 @@ impl Client {
                     Connection::handshake(stream, "klamm-sim").await?
                 }
             };
-            connection.call(request).await.map(|response| (response, connection))
+            connection.call_at(request, version).await.map(|response| (response, connection))
         };
         match timeout(limit, exchange).await.ok()? {
             Ok((response, connection)) => {

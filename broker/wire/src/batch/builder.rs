@@ -2,8 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{BatchError, BatchHeader, Compression, Header, TimestampType};
-use super::{HEADER_SIZE, LOG_OVERHEAD, NO_TIMESTAMP};
+use super::{BatchError, BatchHeader, Compression, HEADER_SIZE, Header, LOG_OVERHEAD};
 use crate::codec::varint;
 use crate::{LeaderEpoch, ProducerId};
 
@@ -23,24 +22,10 @@ pub struct BatchBuilder {
 
 impl BatchBuilder {
     pub fn new(compression: Compression) -> Self {
-        let header = BatchHeader {
-            base_offset: 0,
-            batch_length: 0,
-            leader_epoch: LeaderEpoch::NONE,
-            crc: 0,
-            compression,
-            timestamp_type: TimestampType::CreateTime,
-            is_transactional: false,
-            is_control: false,
-            has_delete_horizon: false,
-            last_offset_delta: -1,
-            base_timestamp: NO_TIMESTAMP,
-            max_timestamp: NO_TIMESTAMP,
-            producer_id: ProducerId::NONE,
-            producer_epoch: -1,
-            base_sequence: -1,
-            record_count: 0,
-        };
+        Self::resuming(BatchHeader { compression, ..BatchHeader::BLANK })
+    }
+
+    pub(super) fn resuming(header: BatchHeader) -> Self {
         Self { header, records: Vec::new(), scratch: Vec::new() }
     }
 
@@ -78,12 +63,23 @@ impl BatchBuilder {
         value: Option<&[u8]>,
         headers: &[Header<'_>],
     ) {
-        let batch = &mut self.header;
-        if batch.record_count == 0 {
-            batch.base_timestamp = timestamp;
+        if self.is_empty() {
+            self.header.base_timestamp = timestamp;
         }
+        self.header.last_offset_delta = self.header.record_count;
+        self.push_at(self.header.record_count, timestamp, key, value, headers);
+    }
+
+    pub(super) fn push_at(
+        &mut self,
+        offset_delta: i32,
+        timestamp: i64,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: &[Header<'_>],
+    ) {
+        let batch = &mut self.header;
         batch.max_timestamp = batch.max_timestamp.max(timestamp);
-        batch.last_offset_delta = batch.record_count;
         // A batch is too large to build long before this saturates.
         batch.record_count = batch.record_count.saturating_add(1);
 
@@ -91,7 +87,7 @@ impl BatchBuilder {
         record.clear();
         record.push(0); // Attributes, of which none is defined.
         varint::write_signed(record, timestamp.wrapping_sub(batch.base_timestamp));
-        varint::write_signed(record, batch.last_offset_delta.into());
+        varint::write_signed(record, offset_delta.into());
         write_sized(record, key);
         write_sized(record, value);
         varint::write_signed(record, headers.len() as i64);
@@ -120,6 +116,10 @@ impl BatchBuilder {
         if self.is_empty() {
             return Err(BatchError::InvalidCount(0));
         }
+        self.finish()
+    }
+
+    pub(super) fn finish(self) -> Result<Bytes, BatchError> {
         length_field(self.uncompressed_size())?;
         assemble(self.header, &self.records)
     }

@@ -39,6 +39,10 @@ pub enum BatchError {
     NonZeroBaseOffset(i64),
     #[error("clients may not write control batches")]
     ControlBatch,
+    #[error("only compaction may give a batch a delete horizon")]
+    DeleteHorizon,
+    #[error("the batch is transactional, but has no producer id")]
+    TransactionWithoutProducer,
     #[error("the batch has a producer id, but the negative sequence number {0}")]
     NegativeSequence(i32),
     #[error("{count} of the batch's records were refused{}", first_of(.errors))]
@@ -78,6 +82,8 @@ impl BatchError {
             | Self::CountMismatch { .. }
             | Self::NonZeroBaseOffset(_)
             | Self::ControlBatch
+            | Self::DeleteHorizon
+            | Self::TransactionWithoutProducer
             | Self::NegativeSequence(_)
             | Self::RecordsRefused { .. } => ErrorCode::INVALID_RECORD,
         }

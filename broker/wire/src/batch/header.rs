@@ -59,6 +59,25 @@ pub struct BatchHeader {
 }
 
 impl BatchHeader {
+    pub(super) const BLANK: Self = Self {
+        base_offset: 0,
+        batch_length: 0,
+        leader_epoch: LeaderEpoch::NONE,
+        crc: 0,
+        compression: Compression::None,
+        timestamp_type: TimestampType::CreateTime,
+        is_transactional: false,
+        is_control: false,
+        has_delete_horizon: false,
+        last_offset_delta: -1,
+        base_timestamp: NO_TIMESTAMP,
+        max_timestamp: NO_TIMESTAMP,
+        producer_id: ProducerId::NONE,
+        producer_epoch: -1,
+        base_sequence: -1,
+        record_count: 0,
+    };
+
     /// Reads the first [`HEADER_SIZE`] bytes. It needs no records, and checks no CRC.
     pub fn parse(bytes: &[u8]) -> Result<Self, BatchError> {
         // Older formats have their magic in the same place, and can be shorter than this header.

@@ -106,6 +106,10 @@ fn check_header(header: &BatchHeader) -> Result<(), BatchError> {
         Err(BatchError::CountMismatch { count, last_offset_delta })
     } else if header.is_control {
         Err(BatchError::ControlBatch)
+    } else if header.has_delete_horizon {
+        Err(BatchError::DeleteHorizon)
+    } else if header.is_transactional && !header.has_producer_id() {
+        Err(BatchError::TransactionWithoutProducer)
     } else if header.has_producer_id() && header.base_sequence < 0 {
         Err(BatchError::NegativeSequence(header.base_sequence))
     } else {

@@ -42,6 +42,10 @@ super::declare! {
         partition_max_bytes: i32,
         replica_directory_id: DirectoryId [17.., tag 0],
         high_watermark: i64 [18.., tag 1] = i64::MAX,
+        /// Klamm's own: how far the follower has compacted its log.
+        klamm_clean_offset: i64 [18.., tag 10_000],
+        /// Likewise: below what it needs no tombstone or marker.
+        klamm_safe_below: i64 [18.., tag 10_001] = i64::MAX,
     }
 
     pub struct ForgottenTopic {
@@ -73,6 +77,8 @@ super::declare! {
         diverging_epoch: EpochEndOffset [12.., tag 0],
         current_leader: LeaderIdAndEpoch [12.., tag 1],
         snapshot_id: SnapshotId [12.., tag 2],
+        /// Klamm's own, for a follower: how far every replica has compacted its log.
+        klamm_clean_everywhere: i64 [18.., tag 10_000],
         aborted_transactions: Option<Vec<AbortedTransaction>> = Some(Vec::new()),
         preferred_read_replica: NodeId [11..] = NodeId::NONE,
         records: Option<Bytes> = Some(Bytes::new()),

@@ -34,6 +34,8 @@ super::declare! {
         /// Whether the first unread record was read for its `timestamp`.
         was_read: bool,
         timestamp: i64 = -1,
+        /// If it was read: its offset, past any markers and compacted gaps, or the high watermark.
+        record_offset: i64 = -1,
         /// Until retention by time may delete that record, or -1.
         expires_in_ms: i64 = -1,
         /// How much more can be written before retention by size may delete it, or -1.

@@ -4,6 +4,8 @@
 //! schema does not make null the default starts as `Some` of an empty value. Its declaration
 //! shows that. [`messages!`](crate::messages!) explains the notation.
 
+pub mod add_offsets_to_txn;
+pub mod add_partitions_to_txn;
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
 pub mod api_versions;
@@ -28,8 +30,10 @@ pub mod describe_members;
 pub mod describe_producers;
 pub mod describe_quorum;
 pub mod describe_topic_partitions;
+pub mod describe_transactions;
 pub mod describe_user_scram_credentials;
 pub mod elect_leaders;
+pub mod end_txn;
 pub mod fetch;
 pub mod find_coordinator;
 pub mod heartbeat;
@@ -41,6 +45,7 @@ pub mod list_config_resources;
 pub mod list_groups;
 pub mod list_offsets;
 pub mod list_partition_reassignments;
+pub mod list_transactions;
 pub mod measure_partitions;
 pub mod metadata;
 pub mod offset_commit;
@@ -52,9 +57,11 @@ pub mod produce;
 pub mod rebalance;
 pub mod resets;
 pub mod sync_group;
+pub mod txn_offset_commit;
 pub mod unregister_broker;
 pub mod update_features;
 pub mod validate_settings;
+pub mod write_txn_markers;
 
 /// [`messages!`](crate::messages!), plus what the tests need to fill in every field.
 macro_rules! declare {

@@ -36,6 +36,8 @@ fn peak_memory(action: impl FnOnce()) -> usize {
 macro_rules! with_kafka_apis {
     ($callback:ident) => {
         $callback! {
+            add_offsets_to_txn: AddOffsetsToTxnRequest, AddOffsetsToTxnResponse;
+            add_partitions_to_txn: AddPartitionsToTxnRequest, AddPartitionsToTxnResponse;
             alter_configs: AlterConfigsRequest, AlterConfigsResponse;
             alter_partition_reassignments: AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse;
             api_versions: ApiVersionsRequest, ApiVersionsResponse;
@@ -57,8 +59,10 @@ macro_rules! with_kafka_apis {
             describe_producers: DescribeProducersRequest, DescribeProducersResponse;
             describe_quorum: DescribeQuorumRequest, DescribeQuorumResponse;
             describe_topic_partitions: DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse;
+            describe_transactions: DescribeTransactionsRequest, DescribeTransactionsResponse;
             describe_user_scram_credentials: DescribeUserScramCredentialsRequest, DescribeUserScramCredentialsResponse;
             elect_leaders: ElectLeadersRequest, ElectLeadersResponse;
+            end_txn: EndTxnRequest, EndTxnResponse;
             fetch: FetchRequest, FetchResponse;
             find_coordinator: FindCoordinatorRequest, FindCoordinatorResponse;
             heartbeat: HeartbeatRequest, HeartbeatResponse;
@@ -70,6 +74,7 @@ macro_rules! with_kafka_apis {
             list_groups: ListGroupsRequest, ListGroupsResponse;
             list_offsets: ListOffsetsRequest, ListOffsetsResponse;
             list_partition_reassignments: ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse;
+            list_transactions: ListTransactionsRequest, ListTransactionsResponse;
             metadata: MetadataRequest, MetadataResponse;
             offset_commit: OffsetCommitRequest, OffsetCommitResponse;
             offset_delete: OffsetDeleteRequest, OffsetDeleteResponse;
@@ -77,8 +82,10 @@ macro_rules! with_kafka_apis {
             offset_for_leader_epoch: OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse;
             produce: ProduceRequest, ProduceResponse;
             sync_group: SyncGroupRequest, SyncGroupResponse;
+            txn_offset_commit: TxnOffsetCommitRequest, TxnOffsetCommitResponse;
             unregister_broker: UnregisterBrokerRequest, UnregisterBrokerResponse;
             update_features: UpdateFeaturesRequest, UpdateFeaturesResponse;
+            write_txn_markers: WriteTxnMarkersRequest, WriteTxnMarkersResponse;
         }
     };
 }

@@ -14,8 +14,8 @@ use crate::{ErrorCode, Message, Request};
 const ONLY_THEIRS: [&str; 4] =
     ["enable_2_pc", "keep_prepared_txn", "ongoing_txn_producer_id", "ongoing_txn_producer_epoch"];
 
-/// Of `DescribeLogDirs` 5, which is newer than their release.
-const ONLY_OURS: &str = ".is_cordoned";
+/// Fields of versions that are newer than their release, and Klamm's own tagged ones.
+const ONLY_OURS: [&str; 3] = [".is_cordoned", ".transaction_version", ".klamm_"];
 
 trait Reference: kafka_protocol::protocol::Message + Decodable + Encodable + Debug + Default {}
 
@@ -56,7 +56,9 @@ fn their_leaves(value: &dyn Debug) -> Leaves {
 fn assert_same_fields<Ours: Sample>(ours: &Ours, theirs: &dyn Debug, context: &str) {
     let name = std::any::type_name::<Ours>();
     let (mut ours, mut theirs) = (ours.leaves(), their_leaves(theirs));
-    ours.retain(|path, _| !path.ends_with(ONLY_OURS));
+    ours.retain(|path, _| !ONLY_OURS.iter().any(|field| path.contains(field)));
+    // Klamm's own tags, from 10000 on. That they come back unchanged shows in the bytes.
+    theirs.retain(|path, _| !path.contains(".unknown_tagged_fields.1000"));
     theirs.retain(|path, _| !ONLY_THEIRS.iter().any(|field| path.ends_with(field)));
     assert_eq!(ours, theirs, "{name}, {context}");
 }

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use bytes::Bytes;
 use proptest::prelude::*;
 
-use crate::{ApiKey, BrokerEpoch, DirectoryId, ErrorCode, LeaderEpoch, NodeId, ProducerId};
+use crate::{ApiKey, BrokerEpoch, DirectoryId, ErrorCode, LeaderEpoch, NodeId, ProducerId, Serial};
 use crate::{TopicId, Uuid};
 
 /// The source of a sample's choices. It shrinks towards zeros, which give an empty sample.
@@ -103,7 +103,17 @@ macro_rules! newtypes {
         }
     )*};
 }
-newtypes!(ApiKey, BrokerEpoch, DirectoryId, ErrorCode, LeaderEpoch, NodeId, ProducerId, TopicId);
+newtypes!(
+    ApiKey,
+    BrokerEpoch,
+    DirectoryId,
+    ErrorCode,
+    LeaderEpoch,
+    NodeId,
+    ProducerId,
+    Serial,
+    TopicId
+);
 
 impl Sample for f64 {
     fn sample(choices: &mut Choices) -> Self {

@@ -7,3 +7,4 @@ mod faults;
 mod protocol;
 mod raw;
 mod startup;
+mod transactor;

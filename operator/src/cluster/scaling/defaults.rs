@@ -10,6 +10,8 @@ use crate::{
 };
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// They follow the default factor. The brokers make each on its first use.
+pub const INTERNAL_TOPICS: [&str; 2] = [OFFSETS_TOPIC, "__transaction_state"];
 
 fn for_size(cluster: &KafkaCluster, brokers: i32) -> DefaultsInForce {
     let spec = &cluster.spec.topic_defaults;
@@ -45,15 +47,15 @@ pub fn would_fall_silently(cluster: &KafkaCluster, present: DefaultsInForce) -> 
             < for_size(cluster, present.replication_factor).replication_factor
 }
 
-fn offsets_have(factor: i32, live: &Live) -> bool {
-    let is_ordered = moves::ordered_factor(&live.rebalance, OFFSETS_TOPIC).is_some();
-    live.offsets_topic.is_none_or(|copies| {
+fn internal_topics_have(factor: i32, live: &Live) -> bool {
+    live.internal_topics.iter().all(|(topic, copies)| {
+        let is_ordered = moves::ordered_factor(&live.rebalance, topic).is_some();
         copies.fewest_in_sync >= factor || (!is_ordered && copies.fewest >= factor)
     })
 }
 
 impl Scaling {
-    /// Upward: brokers, then the factor, then the copies of the offsets, and min ISR last.
+    /// Upward: brokers, then the factor, then the copies of the internal topics, and min ISR last.
     /// Downward, the settings change at once, and so before any copy goes.
     pub(super) fn follow_defaults(&mut self, facts: Facts, layout: &Layout) {
         let (Some(live), cluster) = (facts.live, facts.cluster) else { return };
@@ -71,7 +73,7 @@ impl Scaling {
         }
         let has_the_copies = present.replication_factor == wanted.replication_factor
             && are_applied(present, live)
-            && offsets_have(wanted.replication_factor, live);
+            && internal_topics_have(wanted.replication_factor, live);
         if wanted.min_in_sync_replicas < present.min_in_sync_replicas || has_the_copies {
             next.min_in_sync_replicas = wanted.min_in_sync_replicas;
         }

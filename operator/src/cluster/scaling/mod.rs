@@ -42,8 +42,8 @@ pub struct Live {
     pub voters: BTreeSet<NodeId>,
     /// The dynamic settings of the whole cluster.
     pub settings: BTreeMap<String, String>,
-    /// `None` until a group has caused that topic to be made.
-    pub offsets_topic: Option<Copies>,
+    /// Those that have been made.
+    pub internal_topics: BTreeMap<&'static str, Copies>,
     pub permits: DescribePermitsResponse,
 }
 

@@ -1,6 +1,6 @@
 //! What the controller is asked to move: off the brokers that leave, and onto those that came.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_wire::{
     NodeId,
@@ -9,7 +9,7 @@ use klamm_wire::{
 
 use super::{
     Facts, Layout, Live, Request, Scaling,
-    defaults::{self, OFFSETS_TOPIC},
+    defaults::{self, INTERNAL_TOPICS},
 };
 use crate::{
     cluster::identity::Evening,
@@ -31,12 +31,12 @@ struct Order {
     /// Besides those that are draining already.
     drain: BTreeSet<NodeId>,
     even_out: bool,
-    offsets_factor: Option<i32>,
+    factors: BTreeMap<&'static str, i32>,
 }
 
 impl Order {
     fn is_empty(&self) -> bool {
-        self.drain.is_empty() && !self.even_out && self.offsets_factor.is_none()
+        self.drain.is_empty() && !self.even_out && self.factors.is_empty()
     }
 
     fn request(&self, facts: Facts, live: &Live) -> AlterRebalanceRequest {
@@ -44,7 +44,11 @@ impl Order {
         AlterRebalanceRequest {
             even_out: self.even_out,
             drain: (!self.drain.is_empty()).then_some(drain),
-            factors: Vec::from_iter(self.offsets_factor.map(|it| moves::factor(OFFSETS_TOPIC, it))),
+            factors: self
+                .factors
+                .iter()
+                .map(|(topic, factor)| moves::factor(topic, *factor))
+                .collect(),
             ..moves::start(facts.cluster)
         }
     }
@@ -155,13 +159,13 @@ impl Scaling {
             return Err(Problem::wait("ChangingZones", message));
         }
 
-        if let Some(copies) = live.offsets_topic {
-            let ordered = moves::ordered_factor(rebalance, OFFSETS_TOPIC);
+        for (&topic, copies) in &live.internal_topics {
+            let ordered = moves::ordered_factor(rebalance, topic);
             let most = if moves::is_idle(rebalance) { copies.most } else { copies.fewest };
             let most = ordered.unwrap_or(most);
             let is_in_the_way = !order.drain.is_empty() && most > spec.replicas;
             if is_in_the_way && spec.topic_defaults.replication_factor.is_none() {
-                let held = format!("Topic {OFFSETS_TOPIC} has a replication factor of");
+                let held = format!("Topic {topic} has a replication factor of");
                 return Err(needs_lower_factor(&held, most, spec.replicas));
             }
             if is_in_the_way || ordered.unwrap_or(copies.fewest) < defaults.replication_factor {
@@ -171,7 +175,7 @@ impl Scaling {
                 // It keeps as many copies as fit, even if new topics get fewer.
                 let factor =
                     if is_in_the_way { spec.replicas } else { defaults.replication_factor };
-                order.offsets_factor = Some(factor);
+                order.factors.insert(topic, factor);
             }
         }
 
@@ -200,8 +204,8 @@ impl Scaling {
         self.requests.push(Request::Alter(preview));
         if !order.drain.is_empty() {
             self.pending.insert(0, moves::not_automatic(leaving));
-        } else if let Some(factor) = order.offsets_factor {
-            let what = format!("Giving {OFFSETS_TOPIC} a replication factor of {factor}");
+        } else if let Some((topic, factor)) = order.factors.first_key_value() {
+            let what = format!("Giving {topic} a replication factor of {factor}");
             self.pending.insert(0, moves::not_automatic(&what));
         }
         order.drain.is_empty()
@@ -214,7 +218,11 @@ impl Scaling {
         surplus: &BTreeSet<NodeId>,
         order: &Order,
     ) {
-        let ordered = moves::ordered_factor(&live.rebalance, OFFSETS_TOPIC);
+        let changes = |topic: &&str| {
+            order.factors.contains_key(topic)
+                || moves::ordered_factor(&live.rebalance, topic).is_some()
+        };
+        let changing = list(INTERNAL_TOPICS.into_iter().filter(changes));
         let evening = self.identity.progress.evening;
         let is_automatic = facts.cluster.spec.rebalance.is_automatic();
         let (reason, message) = match evening.filter(|_| is_automatic) {
@@ -229,8 +237,8 @@ impl Scaling {
                 ("Rebalancing", "The data is spread once every broker has registered".into())
             }
             Some(_) => ("Rebalancing", "Spreading the data over the brokers".into()),
-            None if order.offsets_factor.or(ordered).is_some() => {
-                ("Rebalancing", format!("Changing the replication factor of {OFFSETS_TOPIC}"))
+            None if !changing.is_empty() => {
+                ("Rebalancing", format!("Changing the replication factor of {changing}"))
             }
             None => return,
         };
@@ -241,7 +249,7 @@ impl Scaling {
 fn needs_lower_factor(what_it_is: &str, factor: i32, brokers: i32) -> Problem {
     let message = format!(
         "{what_it_is} {factor}, which {brokers} broker(s) cannot hold, so none is removed. To keep \
-         fewer copies of new topics and of {OFFSETS_TOPIC}, set \
+         fewer copies of new topics and of the internal ones, set \
          spec.topicDefaults.replicationFactor to {brokers}. Otherwise set spec.replicas to \
          {factor} or more"
     );

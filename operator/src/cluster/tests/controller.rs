@@ -12,7 +12,10 @@ use klamm_wire::{
 
 use super::gate::Gate;
 use crate::{
-    cluster::scaling::{Live, Request, defaults::OFFSETS_TOPIC},
+    cluster::scaling::{
+        Live, Request,
+        defaults::{INTERNAL_TOPICS, OFFSETS_TOPIC},
+    },
     moves::{self, Copies, MIN_ISR},
     report::count,
 };
@@ -159,8 +162,9 @@ impl Controller {
             ..Default::default()
         };
         let (voters, settings) = (self.voters.clone(), self.settings.clone());
-        let (offsets_topic, permits) = (self.copies(OFFSETS_TOPIC), self.describe_permits());
-        Live { rebalance, voters, settings, offsets_topic, permits }
+        let made = INTERNAL_TOPICS.into_iter().filter_map(|name| Some((name, self.copies(name)?)));
+        let (internal_topics, permits) = (made.collect(), self.describe_permits());
+        Live { rebalance, voters, settings, internal_topics, permits }
     }
 
     pub fn answer(&mut self, request: &Request) -> Result<Vec<PlannedMove>, Error> {

@@ -17,6 +17,7 @@ fn replication(world: &World) -> [i32; 3] {
 fn a_small_cluster_gains_brokers_then_copies_then_min_isr_with_no_restart() {
     let mut world = World::with_data(json!({"replicas": 1}));
     let template = world.template("main-a");
+    world.controller.create_topic("__transaction_state", 1);
     world.edit(json!({"replicas": 3}));
     world.set_pod("main-b-1000", ready());
     world.settle();
@@ -31,6 +32,7 @@ fn a_small_cluster_gains_brokers_then_copies_then_min_isr_with_no_restart() {
     world.settle();
     world.assert_at_rest(3);
     assert_eq!((replication(&world), world.controller.starts), ([3, 3, 2], 1));
+    assert_eq!(world.controller.copies("__transaction_state").unwrap().fewest, 3);
     assert_eq!((world.template("main-a"), world.setting(MIN_ISR)), (template, Some("2")));
 }
 

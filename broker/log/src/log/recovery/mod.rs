@@ -3,18 +3,20 @@
 mod replay;
 mod survey;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Log;
 use crate::checkpoint::{Checkpoint, Offsets};
+use crate::cleanliness::Cleanliness;
 use crate::config::LogConfig;
 use crate::disk::Disk;
 use crate::epochs::Epochs;
 use crate::error::{Flaw, LogError, Result};
 use crate::folder::{Folder, Name};
 use crate::producers::Producers;
-use survey::Survey;
+use survey::{SegmentFile, Survey};
 
 /// What opening a log found and did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,7 +90,9 @@ impl Log {
     ) -> Result<Self> {
         let folder = Folder::create(disk, dir.into())?;
         let survey = Survey::take(&folder)?;
-        for index in survey.listing.keys().filter(|name| matches!(name, Name::Index(_))) {
+        for index in
+            survey.listing.keys().filter(|name| matches!(name, Name::Index(..) | Name::Aborts(_)))
+        {
             folder.remove_if_present(*index)?;
         }
         let mut log = Self::empty_at(survey.origin(), folder, config, &survey);
@@ -110,6 +114,8 @@ impl Log {
         }
         log.retire_below(stored.start);
         log.checkpointed.high_watermark = stored.high_watermark;
+        log.cleanliness = stored.cleanliness;
+        log.cleanliness.clean_offset = stored.cleanliness.clean_offset.min(log.end_offset);
         log.write_back(stored.recovery_point)?;
         log.settle()?;
         log.report();
@@ -128,17 +134,28 @@ impl Log {
     }
 
     fn empty_at(offset: i64, folder: Folder, config: LogConfig, survey: &Survey) -> Self {
+        let cleanliness = Cleanliness::default();
         Self {
             folder: Arc::new(folder),
             config,
             segments: Vec::new(),
             retired: Vec::new(),
+            replaced: Vec::new(),
             start_offset: offset,
             end_offset: offset,
             epochs: Epochs::default(),
             producers: Producers::default(),
+            ending: VecDeque::new(),
+            cleanliness,
+            closed_offset: 0,
+            cuts: 0,
             synced_offset: offset,
-            checkpointed: Offsets { start: offset, high_watermark: offset, recovery_point: offset },
+            checkpointed: Offsets {
+                start: offset,
+                high_watermark: offset,
+                recovery_point: offset,
+                cleanliness,
+            },
             directory_synced: false,
             sync_token: Arc::default(),
             recovery: Recovery { checkpoint: survey.checkpoint_state, ..Recovery::default() },
@@ -153,18 +170,26 @@ impl Log {
     fn adopt(&mut self, checkpoint: Checkpoint, survey: &Survey) -> Result<()> {
         let Checkpoint { offsets, segments, epochs, producers } = checkpoint;
         for (summary, marks) in segments {
-            let flaw = match survey.segments.get(&summary.base_offset) {
-                Some(file) => {
-                    file.flaw.or((file.len < summary.end.position).then_some(Flaw::Truncated))
-                }
-                None => Some(Flaw::Missing),
-            };
-            if let Some(flaw) = flaw {
-                return Err(self.damaged(summary.base_offset, summary.base_offset, flaw));
+            let (base_offset, end) = (summary.base_offset, summary.end);
+            // A compaction since the checkpoint has merged it into the one before.
+            if end.offset <= self.end_offset {
+                continue;
             }
-            let segment = self.load_segment(summary, marks)?;
+            let segment = match survey.segments.get(&base_offset) {
+                _ if base_offset != self.end_offset => Err(Flaw::Offset(base_offset)),
+                None => Err(Flaw::Missing),
+                Some(SegmentFile { flaw: Some(flaw), .. }) => Err(*flaw),
+                Some(file) if file.generation != summary.generation => {
+                    Ok(self.load_rewritten(&summary, file.len)?)
+                }
+                Some(file) if file.len < end.position => Err(Flaw::Truncated),
+                Some(_) => Ok(self.load_segment(summary, marks)?),
+            };
+            let segment = segment.map_err(|flaw| self.damaged(base_offset, base_offset, flaw))?;
+            self.end_offset = segment.summary.end.offset;
             self.segments.push(segment);
         }
+        self.cleanliness = offsets.cleanliness;
         (self.start_offset, self.end_offset) = (offsets.start, offsets.recovery_point);
         (self.synced_offset, self.checkpointed) = (offsets.recovery_point, offsets);
         (self.epochs, self.producers) = (epochs, producers);

@@ -3,42 +3,60 @@
 use klamm_wire::batch::BatchHeader;
 
 use super::survey::Survey;
+use crate::aborts::{self, Aborts};
 use crate::checkpoint::Offsets;
 use crate::epochs::check_follows;
 use crate::error::{Flaw, LogError, Result};
 use crate::folder::{Name, in_memory};
 use crate::index::Index;
 use crate::log::Log;
-use crate::scan::{LONG_READ_BYTES, Scanner};
+use crate::scan::{Entry, LONG_READ_BYTES, Scanner};
 use crate::segment::{Segment, Summary};
 use crate::segment_header::SegmentHeader;
 
 impl Log {
-    /// A segment that the checkpoint vouches for, with its index rebuilt if need be.
+    /// A segment that the checkpoint vouches for, with its side files rebuilt if need be.
     pub(super) fn load_segment(&mut self, summary: Summary, marks: u64) -> Result<Segment> {
         let positions = summary.start.position..=summary.end.position;
-        let index = Index::load(&self.folder, summary.base_offset, marks)?
+        let index = Index::load(&self.folder, summary.index_name(), marks)?
             .filter(|index| index.recent().iter().all(|mark| positions.contains(&mark.position)));
-        if let Some(index) = index {
-            return Ok(Segment::new(summary, index, None));
+        match index {
+            Some(index) if aborts::is_whole(&self.folder, &summary)? => {
+                Ok(Segment::new(summary, index, None))
+            }
+            _ => self.rebuild(summary),
         }
-        let name = Name::Index(summary.base_offset);
+    }
+
+    /// A segment that compaction has put in the place of `old`. It was synced before that.
+    pub(super) fn load_rewritten(&mut self, old: &Summary, len: u64) -> Result<Segment> {
+        let damaged = |flaw| self.damaged(old.base_offset, old.base_offset, flaw);
+        let (header, header_len) =
+            SegmentHeader::read(&self.folder.open(old.name())?, len)?.map_err(damaged)?;
+        let mut summary = Summary::empty(old.base_offset, &header, header_len);
+        (summary.end.position, summary.last_append_ms) = (len, old.last_append_ms);
+        self.rebuild(summary)
+    }
+
+    fn rebuild(&mut self, summary: Summary) -> Result<Segment> {
         // A new file, so that a power loss cannot mix old marks with new ones.
-        self.folder.remove_if_present(name)?;
-        let empty = Summary { end: summary.start, ..summary };
-        let mut segment = Segment::new(empty, Index::new(summary.base_offset), None);
+        self.folder.remove_if_present(summary.index_name())?;
+        let mut segment = Segment::empty(Summary { aborts: Aborts::NONE, ..summary }, None);
         let file = self.folder.open(summary.name())?;
+        let mut producers = Segment::first_producers(&summary, &file)?;
         let mut scanner = Scanner::new(file, summary.start, summary.end.position).with_long_reads();
         while let Some(batch) = scanner.peek()? {
-            scanner.checked(&batch)?;
+            let entry = Entry::new(batch, &scanner.checked(&batch)?);
             scanner.skip(&batch);
             segment.record(&self.folder, &batch, self.config.index_interval_bytes)?;
+            let ended = producers.record(&entry, 0, self.config.max_producers);
+            if let Some(ended) = ended.filter(|ended| ended.is_aborted) {
+                aborts::push(&self.folder, &mut segment.summary, ended.transaction)?;
+            }
         }
         segment.index.write_out(&self.folder)?;
         segment.index.shrink();
-        if segment.index.len() > 0 {
-            self.folder.open(name)?.sync()?;
-        }
+        segment.side_files().try_for_each(|name| self.folder.open(name)?.sync())?;
         self.recovery.rebuilt_indexes += 1;
         Ok(segment)
     }
@@ -68,7 +86,13 @@ impl Log {
         let limit = cut.map_or(i64::MAX, |cut| cut.offsets.recovery_point);
         let last = self.segments.last().map(|last| last.summary);
         let known_end = last.filter(|last| last.base_offset == base_offset).map(|last| last.end);
-        if self.end_offset >= limit || known_end.is_some_and(|end| end.position == len) {
+        let was_merged = last.is_some_and(|last| last.generation > 0)
+            && known_end.is_none()
+            && base_offset < self.end_offset;
+        if self.end_offset >= limit
+            || was_merged
+            || known_end.is_some_and(|end| end.position == len)
+        {
             return Ok(());
         }
         let mut scanner = match known_end {
@@ -79,7 +103,9 @@ impl Log {
         while self.end_offset < limit
             && let Some(batch) = self.next_intact(survey, &mut scanner)?
         {
-            self.record(&batch, now_ms)?;
+            self.record(&scanner.entry(batch)?, now_ms)?;
+            // They could be any number. An outcome that is in the log stands, committed or not.
+            self.ending.clear();
             self.recovery.scanned_bytes += batch.total_size() as u64;
             scanner.skip(&batch);
         }
@@ -107,7 +133,7 @@ impl Log {
         }
         // The header also knows the producers whose batches are gone, and which have expired.
         self.producers = header.producers;
-        self.push_segment(Segment::new(summary, Index::new(base_offset), None))?;
+        self.push_segment(Segment::empty(summary, None))?;
         Ok(scanner)
     }
 

@@ -6,14 +6,15 @@ use super::CheckpointState;
 use crate::checkpoint::Checkpoint;
 use crate::error::{Flaw, Result};
 use crate::folder::{Folder, Listing, Name};
-use crate::index;
 use crate::segment_header::SegmentHeader;
+use crate::{aborts, index};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SegmentFile {
     pub len: u64,
     /// What is wrong with its header.
     pub flaw: Option<Flaw>,
+    pub generation: u64,
     origin_was_synced: bool,
 }
 
@@ -36,13 +37,16 @@ impl Survey {
                 Name::Segment(base_offset) => {
                     let header = SegmentHeader::read(&folder.open(name)?, len)?;
                     let origin_was_synced = header.as_ref().is_ok_and(|h| h.0.origin_was_synced);
-                    let file = SegmentFile { len, flaw: header.err(), origin_was_synced };
+                    let generation = header.as_ref().map_or(0, |(header, _)| header.generation);
+                    let file =
+                        SegmentFile { len, flaw: header.err(), generation, origin_was_synced };
                     segments.insert(base_offset, file);
                 }
-                Name::Index(_) => drop(index::check_header(&folder.open(name)?)?),
+                Name::Index(..) => drop(index::check_header(&folder.open(name)?)?),
+                Name::Aborts(_) => drop(aborts::check_header(&folder.open(name)?)?),
                 // `Cut` sorts later, and so replaces the checkpoint that it was meant to replace.
                 Name::Checkpoint | Name::Cut => checkpoint = Checkpoint::read(folder, name, len)?,
-                Name::Trimmed => {}
+                Name::Trimmed | Name::Draft => {}
             }
         }
         let checkpoint_state = match checkpoint {

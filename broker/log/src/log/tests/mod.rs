@@ -1,12 +1,16 @@
 //! Scenario tests, and what they share.
 
 mod appending;
+mod compacting;
 mod idempotence;
+mod keyed;
 mod model;
+mod random_compactions;
 mod reading;
 mod recovering;
 mod retaining;
 mod syncing;
+mod transacting;
 mod truncating;
 
 use std::path::Path;

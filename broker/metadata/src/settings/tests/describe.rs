@@ -123,8 +123,8 @@ fn a_password_in_the_file_is_listed_but_never_shown() {
 
 #[test]
 fn a_setting_without_effect_is_documented_as_such() {
-    let documentation = entry(TOPIC, "orders", "delete.retention.ms").documentation.unwrap();
-    assert!(documentation.ends_with("Has no effect: compaction is not built yet."));
+    let documentation = entry(TOPIC, "orders", "compression.gzip.level").documentation.unwrap();
+    assert!(documentation.ends_with("a choice of compression level is not built yet."));
 }
 
 #[test]

@@ -94,8 +94,8 @@ fn a_setting_without_effect_says_why() {
         ("num.io.threads", "no meaning here"),
         ("zookeeper.connect", "ZooKeeper"),
         ("log.message.format.version", "Kafka has removed it"),
-        ("transaction.state.log.min.isr", "transactions are not built yet"),
-        ("log.cleaner.delete.retention.ms", "compaction is not built yet"),
+        ("share.coordinator.state.topic.min.isr", "share groups are not built yet"),
+        ("log.cleaner.io.max.bytes.per.second", "a throttle on compaction is not built yet"),
         ("listener.name.internal.max.connections", "one listener"),
         ("listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config", "one listener"),
         ("rsm.config.bucket", "plug-in"),
@@ -204,7 +204,7 @@ fn validate_settings_gives_each_setting_its_verdict() {
     use resource_type::{BROKER, TOPIC};
     for (resource_type, name, value, expected, has_message) in [
         (TOPIC, "retention.ms", "1", verdict::DYNAMIC, false),
-        (TOPIC, "cleanup.policy", "compact", verdict::DYNAMIC, true),
+        (TOPIC, "cleanup.policy", "compact", verdict::DYNAMIC, false),
         (TOPIC, "preallocate", "true", verdict::NO_EFFECT, true),
         (TOPIC, "num.partitions", "1", verdict::INVALID, true),
         (BROKER, "min.insync.replicas", "2", verdict::DYNAMIC, false),

@@ -36,7 +36,7 @@ fn kafkas_sample_file_makes_a_cluster_of_one_with_a_warning_for_each_idle_settin
     let Loaded { config, warnings } = load(KAFKA_SAMPLE, &[], &[]).unwrap();
     let [voter] = &config.quorum.first_voters[..] else { panic!("{:?}", config.quorum) };
     assert_eq!((voter.id, voter.address.to_string().as_str()), (NodeId(1), "localhost:9093"));
-    assert_eq!(warnings.len(), 9, "{warnings:#?}");
+    assert_eq!(warnings.len(), 7, "{warnings:#?}");
     assert!(warnings[0].contains("line 11: num.io.threads has no effect"), "{warnings:#?}");
 }
 

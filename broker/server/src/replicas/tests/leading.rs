@@ -13,7 +13,10 @@ async fn a_new_leader_names_no_latest_offset_until_its_high_watermark_reaches_it
     stage.follow(fetched(0, 0..3, 1)).await;
     stage.elect(ME, &[ME, OTHER]);
     let latest = async || {
-        let found = stage.partition().find_offset(LeaderEpoch::NONE, OffsetQuery::Latest).await;
+        let found = stage
+            .partition()
+            .find_offset(LeaderEpoch::NONE, OffsetQuery::Latest, Isolation::ReadUncommitted)
+            .await;
         found.map(|it| it.unwrap().offset)
     };
     stage.hear_fetch(0, 2);

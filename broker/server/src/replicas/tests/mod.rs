@@ -19,7 +19,7 @@ use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
 use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 
 use super::directories::Departed;
-use super::{Appended, Fetcher, Partition, Replicas};
+use super::{Appended, Fetcher, Isolation, Partition, Replicas};
 use crate::Env;
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -29,7 +29,8 @@ const ME: NodeId = NodeId(1);
 const OTHER: NodeId = NodeId(2);
 const THIRD: NodeId = NodeId(3);
 const NEW: NodeId = NodeId(4);
-const IN_MY_RACK: Fetcher = Fetcher::Consumer { rack: Some("") };
+const IN_MY_RACK: Fetcher =
+    Fetcher::Consumer { rack: Some(""), isolation: Isolation::ReadUncommitted };
 
 struct Stage {
     disk: MemoryDisk,
@@ -155,7 +156,7 @@ impl Stage {
     fn consume(&self) -> Result<Vec<i64>, ErrorCode> {
         let partition = self.partition();
         let answer = partition.plan_fetch(&at(0), IN_MY_RACK, usize::MAX, true, &self.image)?;
-        let bytes = partition.read(&answer.plan.unwrap())?;
+        let (bytes, _) = partition.read(&answer.plan.unwrap())?;
         Ok(batch::batches(&bytes).map(|it| it.unwrap().header().base_offset).collect())
     }
 }

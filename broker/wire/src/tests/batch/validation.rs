@@ -43,7 +43,7 @@ fn an_unset_max_timestamp_is_recomputed_and_repaired() {
 fn each_bad_header_has_its_error_and_code() {
     use BatchError::*;
     let (invalid, corrupt) = (ErrorCode::INVALID_RECORD, ErrorCode::CORRUPT_MESSAGE);
-    let cases: [(usize, &[u8], BatchError, ErrorCode); 11] = [
+    let cases: [(usize, &[u8], BatchError, ErrorCode); 13] = [
         (at::MAGIC, &[1], UnsupportedMagic(1), invalid),
         (at::MAGIC, &[3], UnsupportedMagic(3), corrupt),
         (at::LENGTH, &[0, 0, 0, 48], InvalidLength(48), corrupt),
@@ -51,6 +51,8 @@ fn each_bad_header_has_its_error_and_code() {
         (at::BASE_OFFSET, &5_i64.to_be_bytes(), NonZeroBaseOffset(5), invalid),
         (at::ATTRIBUTES, &[0, 5], UnknownCompression(5), ErrorCode::UNSUPPORTED_COMPRESSION_TYPE),
         (at::ATTRIBUTES, &[0, 0x20], ControlBatch, invalid),
+        (at::ATTRIBUTES, &[0, 0x40], DeleteHorizon, invalid),
+        (at::ATTRIBUTES, &[0, 0x10], TransactionWithoutProducer, invalid),
         (at::RECORD_COUNT, &[0; 4], InvalidCount(0), invalid),
         (at::RECORD_COUNT, &i32::MIN.to_be_bytes(), InvalidCount(i32::MIN), invalid),
         (

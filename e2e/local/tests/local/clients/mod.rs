@@ -20,9 +20,10 @@ macro_rules! test_each {
 }
 
 mod admin;
+mod compacted;
 pub mod driver;
 pub mod groups;
 pub mod installed;
 pub mod record;
 mod records;
-mod unsupported;
+mod transactions;

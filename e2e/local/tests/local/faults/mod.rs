@@ -1,6 +1,8 @@
 //! Clusters of their own, with brokers killed, frozen, wiped and damaged.
 
-mod cli;
+pub mod cli;
+mod compaction;
+mod exactly_once;
 mod groups;
 mod ledger;
 mod moves;

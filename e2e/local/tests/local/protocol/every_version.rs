@@ -6,15 +6,16 @@ use klamm_client::Connection;
 use klamm_local_tests::{Cluster, eventually};
 use klamm_wire::batch::Compression;
 use klamm_wire::messages::{
-    alter_configs, alter_partition_reassignments, api_versions, consumer_group_describe,
-    consumer_group_heartbeat, create_acls, create_partitions, create_topics, delete_acls,
-    delete_groups, delete_topics, describe_acls, describe_client_quotas, describe_cluster,
-    describe_configs, describe_groups, describe_lag, describe_log_dirs, describe_members,
-    describe_quorum, describe_topic_partitions, describe_user_scram_credentials, elect_leaders,
-    find_coordinator, heartbeat, incremental_alter_configs, init_producer_id, leave_group,
-    list_config_resources, list_groups, list_partition_reassignments, measure_partitions, metadata,
+    add_offsets_to_txn, add_partitions_to_txn, alter_configs, alter_partition_reassignments,
+    api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
+    create_partitions, create_topics, delete_acls, delete_groups, delete_topics, describe_acls,
+    describe_client_quotas, describe_cluster, describe_configs, describe_groups, describe_lag,
+    describe_log_dirs, describe_members, describe_quorum, describe_topic_partitions,
+    describe_transactions, describe_user_scram_credentials, elect_leaders, find_coordinator,
+    heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
+    list_groups, list_partition_reassignments, list_transactions, measure_partitions, metadata,
     offset_delete, offset_for_leader_epoch, permits, rebalance, resets, sync_group,
-    unregister_broker, update_features, validate_settings,
+    unregister_broker, update_features, validate_settings, write_txn_markers,
 };
 use klamm_wire::{ApiKey, ErrorCode, NodeId, ProducerId, Request};
 
@@ -24,6 +25,7 @@ use super::groups::{
     PROTOCOL_TYPE, commit_request, coordinator, fetch_offset_request, join_request,
 };
 use crate::raw::{Ask, LATEST, Partition, batch, builder, only, values};
+use crate::transactor::{Transactor, send};
 
 const TOPIC_RESOURCE: i8 = 2;
 /// Raft and the controller's envelope, which the brokers' own traffic covers.
@@ -63,6 +65,7 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         tour.be_a_consumer_that_lags(&partition).await;
         tour.reset_once(&partition).await;
         tour.keep_an_offset(&partition).await;
+        tour.transact(&cluster, &mut partition).await;
         tour.grow_and_delete_the_topic().await;
     }
     let missed = &advertised - &tour.covered;
@@ -449,6 +452,64 @@ impl Tour {
         assert_eq!(deleted.error_code, ErrorCode::NONE);
         let request = delete_groups::DeleteGroupsRequest { groups_names: vec![group_id] };
         assert_eq!(only(self.ask(&request).await.results).error_code, ErrorCode::NONE);
+    }
+
+    async fn transact(&mut self, cluster: &Cluster, partition: &mut Partition) {
+        let mut producer = Transactor::init(cluster, &self.name, 60_000).await;
+        let (transactional_id, group_id) = (self.name.clone(), self.name.clone());
+        let (producer_id, producer_epoch) = (producer.producer_id, producer.epoch);
+        let mut add = producer.add_request(partition);
+        add.transactions.push(add_partitions_to_txn::AddPartitionsToTxnTransaction {
+            transactional_id: transactional_id.clone(),
+            producer_id,
+            producer_epoch,
+            verify_only: false,
+            topics: add.v3_and_below_topics.clone(),
+        });
+        let mut added = self.ask(&add).await;
+        let topics = added
+            .results_by_transaction
+            .pop()
+            .map_or(added.results_by_topic_v3_and_below, |it| it.topic_results);
+        assert_eq!(only(only(topics).results_by_partition).partition_error_code, ErrorCode::NONE);
+        let write = producer.produce_request(partition, "in a transaction");
+        assert_eq!(send(partition, &write, self.round.clamp(3, 13)).await, ErrorCode::NONE);
+
+        let add = add_offsets_to_txn::AddOffsetsToTxnRequest {
+            transactional_id,
+            producer_id,
+            producer_epoch,
+            group_id,
+        };
+        assert_eq!(self.ask(&add).await.error_code, ErrorCode::NONE);
+        let staged = self.ask(&producer.offset_request(&self.name, 1)).await;
+        assert_eq!(only(only(staged.topics).partitions).error_code, ErrorCode::NONE);
+
+        let transactional_ids = vec![self.name.clone()];
+        let described = self
+            .ask(&describe_transactions::DescribeTransactionsRequest { transactional_ids })
+            .await;
+        assert_eq!(only(described.transaction_states).topics.len(), 2);
+        let list = list_transactions::ListTransactionsRequest {
+            state_filters: vec!["Ongoing".into()],
+            ..Default::default()
+        };
+        assert_eq!(only(self.ask(&list).await.transaction_states).producer_id, producer_id);
+
+        let topic = write_txn_markers::WritableTxnMarkerTopic {
+            name: self.name.clone(),
+            partition_indexes: vec![0],
+        };
+        let marker = write_txn_markers::WritableTxnMarker {
+            producer_id,
+            producer_epoch,
+            topics: vec![topic],
+            ..Default::default()
+        };
+        let written =
+            self.ask(&write_txn_markers::WriteTxnMarkersRequest { markers: vec![marker] }).await;
+        assert_eq!(only(only(only(written.markers).topics).partitions).error_code, ErrorCode::NONE);
+        assert_eq!(self.ask(&producer.end_request(false)).await.error_code, ErrorCode::NONE);
     }
 
     async fn grow_and_delete_the_topic(&mut self) {

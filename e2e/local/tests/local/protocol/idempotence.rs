@@ -107,3 +107,16 @@ async fn a_second_batch_does_not_overtake_a_first_that_was_refused() {
     assert_eq!(partition.append(pair(id, 0, 0)).await, 0);
     assert_eq!(partition.append(pair(id, 0, 2)).await, 2);
 }
+
+#[tokio::test]
+async fn nor_does_it_where_the_producer_has_been_forgotten() {
+    let cluster = Cluster::shared().await;
+    let (mut partition, id) = begin(&cluster, "overtaking-later").await;
+    let mut refused = partition.produce_request(pair(id, 0, 10));
+    refused.acks = 2;
+    partition.connection.ask(&refused).await;
+    let second = partition.produce(pair(id, 0, 12)).await;
+    assert_eq!(second.error_code, ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
+    assert_eq!(partition.append(pair(id, 0, 10)).await, 0);
+    assert_eq!(partition.append(pair(id, 0, 12)).await, 2);
+}

@@ -14,4 +14,5 @@ mod produce;
 mod resets;
 mod topic_files;
 mod topic_settings;
+mod transactions;
 mod versions;

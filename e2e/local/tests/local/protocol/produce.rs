@@ -3,8 +3,6 @@
 use bytes::Bytes;
 use klamm_local_tests::{Cluster, eventually_eq};
 use klamm_wire::batch::{BatchBuilder, BatchMut, Compression, HEADER_SIZE, NO_TIMESTAMP};
-use klamm_wire::messages::find_coordinator::FindCoordinatorRequest;
-use klamm_wire::messages::init_producer_id::InitProducerIdRequest;
 use klamm_wire::messages::metadata::MetadataRequest;
 use klamm_wire::messages::produce::{PartitionProduceResponse, ProduceRequest};
 use klamm_wire::{ErrorCode, ProducerId, TopicId, Uuid};
@@ -114,35 +112,6 @@ async fn produce_and_fetch_name_topics_by_id_from_version_13() {
     }
 }
 
-#[tokio::test]
-async fn every_step_of_a_transaction_is_refused_for_good() {
-    let cluster = Cluster::shared().await;
-    let mut partition = Partition::create(&cluster, "no-transactions", &[]).await;
-    let find = FindCoordinatorRequest {
-        key_type: 1,
-        coordinator_keys: vec!["t".into()],
-        ..Default::default()
-    };
-    let found = only(partition.connection.ask(&find).await.coordinators);
-    let init = InitProducerIdRequest {
-        transactional_id: Some("t".into()),
-        transaction_timeout_ms: 60_000,
-        ..Default::default()
-    };
-    let producer = partition.connection.ask(&init).await;
-    let records = builder(Compression::None, &["a"]).producer(ProducerId(1), 0, 0).transactional();
-    let request = partition.produce_request(records.build().unwrap());
-    let request = ProduceRequest { transactional_id: Some("t".into()), ..request };
-    let written = produce_at(&mut partition, &request, 13).await;
-
-    for error in [found.error_code, producer.error_code, written.error_code] {
-        assert!(!error.is_ok() && !error.is_retriable(), "{error}");
-    }
-    assert_eq!((producer.producer_id, written.base_offset), (ProducerId::NONE, -1));
-    assert_eq!(partition.append(batch(&["b"])).await, 0);
-}
-
-/// Sarama sends such batches.
 #[tokio::test]
 async fn a_max_timestamp_that_is_unset_is_recomputed() {
     let cluster = Cluster::shared().await;

@@ -10,7 +10,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message};
 use crate::raw::{Ask, Partition, Socket, batch, only};
 
 /// Key, name and stable versions, as Kafka 4.3 advertises them.
-const KAFKA_4_3: [(i16, &str, i16, i16); 43] = [
+const KAFKA_4_3: [(i16, &str, i16, i16); 50] = [
     // It serves 3 and up.
     (0, "Produce", 0, 13),
     (1, "Fetch", 4, 18),
@@ -31,6 +31,11 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 43] = [
     (21, "DeleteRecords", 0, 2),
     (22, "InitProducerId", 0, 5),
     (23, "OffsetForLeaderEpoch", 2, 4),
+    (24, "AddPartitionsToTxn", 0, 5),
+    (25, "AddOffsetsToTxn", 0, 4),
+    (26, "EndTxn", 0, 5),
+    (27, "WriteTxnMarkers", 1, 2),
+    (28, "TxnOffsetCommit", 0, 5),
     (29, "DescribeAcls", 1, 3),
     (30, "CreateAcls", 1, 3),
     (31, "DeleteAcls", 1, 3),
@@ -51,6 +56,8 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 43] = [
     (60, "DescribeCluster", 0, 2),
     (61, "DescribeProducers", 0, 0),
     (64, "UnregisterBroker", 0, 0),
+    (65, "DescribeTransactions", 0, 0),
+    (66, "ListTransactions", 0, 2),
     (68, "ConsumerGroupHeartbeat", 0, 1),
     (69, "ConsumerGroupDescribe", 0, 1),
     (74, "ListConfigResources", 0, 1),
@@ -58,7 +65,7 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 43] = [
 ];
 const FIRST_KLAMM_KEY: i16 = 10_000;
 
-/// So the APIs of transactions, share groups and streams groups are not advertised either.
+/// So the APIs of share groups and streams groups are not advertised either.
 #[tokio::test]
 async fn exactly_the_served_apis_are_advertised_with_kafkas_ranges() {
     let cluster = Cluster::shared().await;

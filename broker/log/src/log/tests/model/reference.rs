@@ -1,5 +1,6 @@
 //! A log as a plain list of batches, and its comparison with the real one.
 
+use klamm_wire::Serial;
 use klamm_wire::batch::BatchHeader;
 use rand::RngExt;
 
@@ -134,14 +135,17 @@ impl Reference {
     }
 
     fn compare_producer(&self, log: &Log, producer: i64) {
+        let check = |header: &BatchHeader| {
+            log.producers.check(&crate::scan::Entry::new(*header, &[]), Serial::NONE)
+        };
         let Some(last) = self.batches_of(producer).next() else {
             let stranger = BatchHeader::parse(&produced(producer, 0, 999_999)).unwrap();
-            return assert_eq!(log.producers.check(&stranger).unwrap(), None);
+            return assert_eq!(check(&stranger).unwrap(), None);
         };
         let next = BatchHeader { base_sequence: last.last_sequence() + 1, ..*last };
-        assert_eq!(log.producers.check(&next).unwrap(), None);
+        assert_eq!(check(&next).unwrap(), None);
         for (age, old) in self.batches_of(producer).take(7).enumerate() {
-            let verdict = log.producers.check(old).ok().map(|seen| seen.map(|s| s.base_offset));
+            let verdict = check(old).ok().map(|seen| seen.map(|s| s.base_offset));
             let is_remembered = age < 5 && old.producer_epoch == last.producer_epoch;
             assert_eq!(verdict, is_remembered.then_some(Some(old.base_offset)));
         }

@@ -35,7 +35,8 @@ async fn the_cluster_and_its_quorum_are_described() {
 async fn only_the_features_that_are_built_are_claimed() {
     let cluster = Cluster::shared().await;
     let features = "eligible.leader.replicas.version=1(1..1) group.version=1(1..1) \
-                    klamm.version=1(1..1) metadata.version=30(30..30) has-epoch=true";
+                    klamm.version=1(1..1) metadata.version=30(30..30) \
+                    transaction.version=2(2..2) has-epoch=true";
     JavaAdmin::start(&cluster).await.check("describe-features", features).await;
 }
 

@@ -1,4 +1,4 @@
-//! Subscriptions by regular expression.
+//! Regular expressions from clients, for names of topics and of transactional ids.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 const MAX_COMPILED_BYTES: usize = 256 << 10;
 
 /// Reads RE2's syntax, for a match of a whole name. Topic names are ASCII, and so are the classes.
-pub(super) fn compile(pattern: &str) -> Result<Regex, regex::Error> {
+pub(crate) fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     let build =
         |text: &str| RegexBuilder::new(text).unicode(false).size_limit(MAX_COMPILED_BYTES).build();
     let pattern = expand_quotes(pattern);
@@ -17,7 +17,7 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     build(&format!("^(?:{pattern})$"))
 }
 
-pub(super) fn matching(pattern: &str, mut names: Vec<&str>) -> BTreeSet<String> {
+pub(crate) fn matching(pattern: &str, mut names: Vec<&str>) -> BTreeSet<String> {
     if !names.is_empty() {
         let regex = compile(pattern);
         names.retain(|name| regex.as_ref().is_ok_and(|regex| regex.is_match(name.as_bytes())));

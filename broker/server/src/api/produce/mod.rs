@@ -1,30 +1,37 @@
 //! `Produce`: batches are checked and appended as the request arrives, and awaited afterwards.
 
+mod confirm;
+mod prepare;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
-use klamm_metadata::settings::TopicSettings;
-use klamm_metadata::{Image, OFFSETS_TOPIC, Topic};
-use klamm_wire::batch::{
-    self, Batch, BatchError, BatchHeader, BatchMut, ProduceRules, TimestampType,
-};
+use klamm_coordinator::transactions::suit_version;
+use klamm_metadata::{Image, Topic};
+use klamm_wire::batch::{BatchError, BatchHeader, TimestampType};
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::produce::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
     PartitionProduceResponse, ProduceRequest, ProduceResponse, TopicProduceResponse,
 };
-use klamm_wire::{DecodeError, ErrorCode, LeaderEpoch, TopicId};
+use klamm_wire::{DecodeError, ErrorCode, LeaderEpoch, PartitionId, TopicId};
 use tokio::time::Instant;
 
+use self::confirm::{Unconfirmed, confirm_all};
+use self::prepare::prepare;
 use super::leaders::{self, LeaderEndpoint, Redirects};
-use super::{Hangup, Reply, RequestContext, millis};
+use super::{Hangup, RequestContext, Started, millis};
 use crate::broker::Broker;
+use crate::internal::InternalTopic;
 use crate::lifecycle;
 use crate::replicas::{AppendError, Appended, Partition};
 
 /// Older versions carry the message formats that Kafka 4 dropped.
 const FIRST_SERVED_VERSION: i16 = 3;
+const ABORTABLE_VERSION: i16 = 11;
+/// From here on, a write adds its partition to the transaction by itself (KIP-890).
+const ENLISTING_VERSION: i16 = 12;
 const ACKS_ALL: i16 = -1;
 
 struct Written {
@@ -43,6 +50,9 @@ enum Refusal {
     Batch(#[from] BatchError),
     #[error(transparent)]
     Append(#[from] AppendError),
+    /// Not the last word: see [`confirm_all`].
+    #[error("the transaction has not been confirmed")]
+    Unconfirmed(Box<Unconfirmed>),
 }
 
 impl Refusal {
@@ -51,6 +61,7 @@ impl Refusal {
             Self::Code(code) | Self::Because(code, _) => *code,
             Self::Batch(error) => error.error_code(),
             Self::Append(error) => error.code(),
+            Self::Unconfirmed(_) => ErrorCode::NOT_ENOUGH_REPLICAS,
         }
     }
 }
@@ -65,18 +76,21 @@ pub(super) fn start(
     broker: Arc<Broker>,
     context: RequestContext,
     frame: Bytes,
-) -> Result<Reply, DecodeError> {
-    let ProduceRequest { acks, timeout_ms, topic_data, .. } =
+) -> Result<Started, DecodeError> {
+    let ProduceRequest { acks, timeout_ms, topic_data, transactional_id } =
         decode_request(frame, context.version)?;
     let (image, deadline) = (broker.image(), Instant::now() + millis(timeout_ms));
-    let writes: Vec<_> = (topic_data.into_iter())
+    let mut writes: Vec<_> = (topic_data.into_iter())
         .map(|data| {
             let topic = leaders::topic(&image, context.version, &data.name, data.topic_id);
             let write = |it: PartitionProduceData| {
                 let (index, header) = (it.index, header_of(&it));
                 let written = write(&broker, &image, &context, acks, topic, it);
-                if let (Err(_), Some(header)) = (&written, header) {
-                    context.connection.first_batch.note_refusal(&header, broker.env.now());
+                if let (Err(refusal), Some(header)) = (&written, header)
+                    && !matches!(refusal, Refusal::Unconfirmed(_))
+                {
+                    let at = topic.ok().map(|topic| PartitionId { topic: topic.id, index });
+                    context.connection.first_batch.note_refusal(at, &header, broker.env.now());
                 }
                 (index, written)
             };
@@ -91,7 +105,13 @@ pub(super) fn start(
             }
         })
         .collect();
-    Ok(Box::pin(async move {
+    // The next request waits for a batch that does, or it could overtake that.
+    let mut outcomes = writes.iter().flat_map(|it| &it.partitions);
+    let is_pipelined = !outcomes.any(|(_, it)| matches!(it, Err(Refusal::Unconfirmed(_))));
+    let reply = Box::pin(async move {
+        if !is_pipelined {
+            confirm_all(&broker, &context, transactional_id, &mut writes, acks).await;
+        }
         if acks == 0 {
             // With no response, only a closed connection makes the client look for the leader again.
             let refusal =
@@ -101,7 +121,8 @@ pub(super) fn start(
         }
         context
             .encode::<ProduceRequest>(&acknowledge(&broker, &context, writes, acks, deadline).await)
-    }))
+    });
+    Ok(Started { reply, is_pipelined })
 }
 
 fn header_of(data: &PartitionProduceData) -> Option<BatchHeader> {
@@ -123,16 +144,19 @@ fn write(
     if !(ACKS_ALL..=1).contains(&acks) {
         return Err(Refusal::Because(ErrorCode::INVALID_REQUIRED_ACKS, "acks must be 0, 1 or all"));
     }
-    if topic.is_ok_and(|topic| topic.name == OFFSETS_TOPIC) {
+    if topic.is_ok_and(|topic| InternalTopic::named(&topic.name).is_some()) {
         return Err(Refusal::Because(
             ErrorCode::INVALID_TOPIC_EXCEPTION,
             "only brokers write to an internal topic",
         ));
     }
+    let name = topic.map_or("", |topic| &topic.name);
     let partition = leaders::replica(broker, image, topic, data.index).map_err(Refusal::Code)?;
     let settings = partition.settings_as_leader().map_err(Refusal::Code)?;
     if let Some(header) = header_of(&data)
-        && context.connection.first_batch.may_overtake(&header, broker.env.now())
+        && (context.connection.first_batch.may_overtake(partition.id, &header, broker.env.now())
+            // Each such transaction starts at 0.
+            || (header.is_transactional && version >= ENLISTING_VERSION && header.base_sequence > 0))
         && !partition.knows_producer(header.producer_id)
     {
         let cause = "the producer's first batch has not been stored";
@@ -140,48 +164,15 @@ fn write(
     }
     let mut batch =
         prepare(data.records.unwrap_or_default(), &settings, version, broker.env.unix_ms())?;
-    let appended = partition.append(LeaderEpoch::NONE, &mut batch, acks == ACKS_ALL)?;
-    Ok(Written { partition, appended, timestamp_type: settings.timestamp_type })
-}
-
-/// Checks a batch, and returns it as it is to be stored: untouched, unless the topic asks otherwise.
-fn prepare(
-    mut bytes: Bytes,
-    settings: &TopicSettings,
-    version: i16,
-    now_ms: i64,
-) -> Result<Vec<u8>, Refusal> {
-    let rules = ProduceRules {
-        now_ms,
-        timestamp_type: settings.timestamp_type,
-        timestamp_before_max_ms: settings.timestamp_before_max_ms,
-        timestamp_after_max_ms: settings.timestamp_after_max_ms,
-        require_keys: settings.compact,
-        allow_zstd: version >= 7,
-        max_batch_size: settings.max_message_bytes,
-        ..ProduceRules::default()
-    };
-    let batch::Validated { header, max_timestamp, .. } = batch::validate(&bytes, &rules)?;
-    if header.is_transactional {
-        return Err(Refusal::Because(
-            ErrorCode::INVALID_TXN_STATE,
-            "this broker does not serve transactions",
-        ));
-    }
-    if let Some(codec) = settings.compression.filter(|&codec| codec != header.compression) {
-        bytes = Batch::parse(&bytes)?.recompress(codec, rules.max_decompressed_size)?;
-        if bytes.len() > rules.max_batch_size {
-            return Err(
-                BatchError::TooLarge { size: bytes.len(), limit: rules.max_batch_size }.into()
-            );
+    let timestamp_type = settings.timestamp_type;
+    match partition.append(LeaderEpoch::NONE, &mut batch, acks == ACKS_ALL) {
+        Err(error) if error.needs_confirmation() => {
+            let (topic, header) = (name.to_owned(), BatchHeader::parse(&batch)?);
+            let waiting = Unconfirmed { topic, partition, header, batch, timestamp_type };
+            Err(Refusal::Unconfirmed(Box::new(waiting)))
         }
+        appended => Ok(Written { appended: appended?, partition, timestamp_type }),
     }
-    let mut copy = Vec::from(bytes);
-    match rules.timestamp_type {
-        TimestampType::CreateTime => BatchMut::parse(&mut copy)?.set_max_timestamp(max_timestamp),
-        TimestampType::LogAppendTime => BatchMut::parse(&mut copy)?.set_log_append_time(now_ms),
-    }
-    Ok(copy)
 }
 
 async fn acknowledge(
@@ -251,7 +242,7 @@ fn refused(refusal: &Refusal, version: i16) -> PartitionProduceResponse {
     let error_code = match refusal.code() {
         // Clients of this version do not know that error, and would not retry it.
         ErrorCode::KAFKA_STORAGE_ERROR if version <= 3 => ErrorCode::NOT_LEADER_OR_FOLLOWER,
-        code => code,
+        code => suit_version(code, false, version >= ABORTABLE_VERSION),
     };
     let bad_records = match refusal {
         Refusal::Batch(error) => error.record_errors(),

@@ -5,16 +5,14 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_coordinator::record::{RecordError, replay_batches};
-use klamm_coordinator::{Assignor, ConsumerSettings, Limits, Settings, Shard, Stored};
+use klamm_coordinator::record::RecordError;
 use klamm_wire::{ErrorCode, LeaderEpoch};
-use tokio::time::{sleep, timeout_at};
+use tokio::time::sleep;
 use tracing::{debug, error, warn};
 
-use super::coordinator::Coordinator;
+use super::{Seat, Tenant};
 use crate::broker::Broker;
-use crate::config;
-use crate::replicas::{Partition, Status};
+use crate::replicas::{Appended, Partition, Status};
 
 const READ_BYTES: usize = 1 << 20;
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
@@ -27,7 +25,7 @@ enum Interruption {
     Unloaded,
 }
 
-pub(super) async fn follow_leadership(broker: Arc<Broker>, coordinator: Arc<Coordinator>) {
+pub(super) async fn follow_leadership<T: Tenant>(broker: Arc<Broker>, coordinator: Arc<Seat<T>>) {
     let partition = &coordinator.partition;
     let terms = async {
         loop {
@@ -43,7 +41,7 @@ pub(super) async fn follow_leadership(broker: Arc<Broker>, coordinator: Arc<Coor
     coordinator.unload();
 }
 
-async fn until(partition: &Partition, condition: impl FnMut(&Status) -> bool) -> Status {
+pub(crate) async fn until(partition: &Partition, condition: impl FnMut(&Status) -> bool) -> Status {
     // The partition holds the sender, so this cannot fail.
     let status = partition.subscribe().wait_for(condition).await.map(|status| *status);
     match status {
@@ -52,20 +50,20 @@ async fn until(partition: &Partition, condition: impl FnMut(&Status) -> bool) ->
     }
 }
 
-async fn lead(broker: &Broker, coordinator: &Coordinator, epoch: LeaderEpoch) -> Infallible {
+async fn lead<T: Tenant>(broker: &Broker, coordinator: &Seat<T>, epoch: LeaderEpoch) -> Infallible {
     let name = &coordinator.partition.name;
     loop {
         let Err(interruption) = load_and_serve(broker, coordinator, epoch).await;
         match interruption {
             Interruption::Unreadable(offset, error) => {
-                error!("cannot coordinate the groups of {name}: from offset {offset} on, {error}");
+                error!("cannot coordinate {name}: from offset {offset} on, {error}");
                 coordinator.mark_unreadable();
                 return pending().await;
             }
             Interruption::ReadFailed(offset, error)
                 if coordinator.partition.status().leads_in(epoch) =>
             {
-                warn!("cannot load the groups of {name} yet: reading offset {offset} gave {error}");
+                warn!("cannot load {name} yet: reading offset {offset} gave {error}");
             }
             Interruption::ReadFailed(..) | Interruption::Unloaded => {}
         }
@@ -74,45 +72,31 @@ async fn lead(broker: &Broker, coordinator: &Coordinator, epoch: LeaderEpoch) ->
     }
 }
 
-async fn load_and_serve(
+async fn load_and_serve<T: Tenant>(
     broker: &Broker,
-    coordinator: &Coordinator,
+    coordinator: &Seat<T>,
     epoch: LeaderEpoch,
 ) -> Result<Infallible, Interruption> {
     let (partition, env) = (&coordinator.partition, &broker.env);
     // Only the loaded shard writes to this log, so its end stands still until then.
     let (started, end) = (env.now(), partition.status().log_end);
-    let stored = replay(partition, epoch, end).await?;
-    until(partition, |status| status.high_watermark >= end).await;
-    let settings = settings(&broker.config.groups);
-    coordinator
-        .load(broker, epoch, end, |context| Shard::new(settings, stored, context))
-        .map_err(|_| Interruption::Unloaded)?;
-    debug!(
-        "loaded the groups of {} up to offset {end} in {:?}",
-        partition.name,
-        env.now() - started
-    );
-    loop {
-        match coordinator.handle_timers(broker).map_err(|_| Interruption::Unloaded)? {
-            Some(deadline) => {
-                _ = timeout_at(env.instant(deadline), coordinator.changed.notified()).await
-            }
-            None => coordinator.changed.notified().await,
-        }
-    }
+    let stored = replay::<T>(partition, epoch, end).await?;
+    until(partition, |status| status.leads_in(epoch) && status.high_watermark >= end).await;
+    debug!("loaded {} up to offset {end} in {:?}", partition.name, env.now() - started);
+    let served = T::serve(broker, coordinator, stored, Appended::up_to(end, epoch)).await;
+    served.map_err(|_| Interruption::Unloaded)
 }
 
-async fn replay(
+async fn replay<T: Tenant>(
     partition: &Arc<Partition>,
     epoch: LeaderEpoch,
     end: i64,
-) -> Result<Stored, Interruption> {
-    let (mut stored, mut offset) = (Stored::default(), partition.start_offset());
+) -> Result<T::Stored, Interruption> {
+    let (mut stored, mut offset) = (T::Stored::default(), partition.start_offset());
     while offset < end {
         let bytes = partition.read_as_leader(epoch, offset, READ_BYTES).await;
         let bytes = bytes.map_err(|error| Interruption::ReadFailed(offset, error))?;
-        let next = replay_batches(&bytes, &mut stored)
+        let next = T::replay(&bytes, &mut stored)
             .map_err(|error| Interruption::Unreadable(offset, error))?;
         // Serving with a part of the log missing would rewind consumers.
         offset = next
@@ -120,28 +104,4 @@ async fn replay(
             .ok_or(Interruption::ReadFailed(offset, ErrorCode::OFFSET_OUT_OF_RANGE))?;
     }
     Ok(stored)
-}
-
-fn settings(config: &config::Groups) -> Settings {
-    Settings {
-        min_session_timeout: config.min_session_timeout,
-        max_session_timeout: config.max_session_timeout,
-        initial_rebalance_delay: config.initial_rebalance_delay,
-        max_group_size: config.max_size,
-        max_offset_metadata: config.offset_metadata_max_bytes,
-        offsets_retention: config.offsets_retention,
-        retention_check_interval: config.offsets_retention_check_interval,
-        consumer: ConsumerSettings {
-            max_size: config.consumer.max_size,
-            assignors: config
-                .consumer
-                .assignors
-                .iter()
-                .filter_map(|it| Assignor::named(it))
-                .collect(),
-            may_upgrade: config.consumer.may_upgrade,
-            may_downgrade: config.consumer.may_downgrade,
-        },
-        limits: Limits::default(),
-    }
 }

@@ -1,0 +1,37 @@
+//! What a topic's settings make of a produced batch.
+
+use bytes::Bytes;
+use klamm_metadata::settings::TopicSettings;
+use klamm_wire::batch::{self, Batch, BatchError, BatchMut, ProduceRules, TimestampType};
+
+/// Checks a batch, and returns it as it is to be stored: untouched, unless the topic asks otherwise.
+pub(super) fn prepare(
+    mut bytes: Bytes,
+    settings: &TopicSettings,
+    version: i16,
+    now_ms: i64,
+) -> Result<Vec<u8>, BatchError> {
+    let rules = ProduceRules {
+        now_ms,
+        timestamp_type: settings.timestamp_type,
+        timestamp_before_max_ms: settings.timestamp_before_max_ms,
+        timestamp_after_max_ms: settings.timestamp_after_max_ms,
+        require_keys: settings.compact,
+        allow_zstd: version >= 7,
+        max_batch_size: settings.max_message_bytes,
+        ..ProduceRules::default()
+    };
+    let batch::Validated { header, max_timestamp, .. } = batch::validate(&bytes, &rules)?;
+    if let Some(codec) = settings.compression.filter(|&codec| codec != header.compression) {
+        bytes = Batch::parse(&bytes)?.recompress(codec, rules.max_decompressed_size)?;
+        if bytes.len() > rules.max_batch_size {
+            return Err(BatchError::TooLarge { size: bytes.len(), limit: rules.max_batch_size });
+        }
+    }
+    let mut copy = Vec::from(bytes);
+    match rules.timestamp_type {
+        TimestampType::CreateTime => BatchMut::parse(&mut copy)?.set_max_timestamp(max_timestamp),
+        TimestampType::LogAppendTime => BatchMut::parse(&mut copy)?.set_log_append_time(now_ms),
+    }
+    Ok(copy)
+}
