@@ -42,8 +42,9 @@ impl Transactions {
 
     /// Some applications take a new id for each transaction, and never come back to the old.
     fn forget_the_longest_idle(&mut self) -> Result<(), ErrorCode> {
-        let is_idle =
-            |id: &&TransactionalId| self.all.get(*id).is_some_and(|it| it.state() != State::Ongoing);
+        let is_idle = |id: &&TransactionalId| {
+            self.all.get(*id).is_some_and(|it| it.state() != State::Ongoing)
+        };
         let id = self.timers.iter().find(is_idle).cloned().ok_or(ErrorCode::POLICY_VIOLATION)?;
         self.timers.cancel(id.clone());
         self.all.remove(&id);

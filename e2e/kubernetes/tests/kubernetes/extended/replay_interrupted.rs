@@ -82,5 +82,12 @@ async fn has_replayed_once(group: &Group<'_>) -> Result<()> {
     group.client.produce(&group.topic, RECORDS..more).await?;
     let repeats = group.has_read(Mark::START, &group.ends(0), more).await?;
     assert_eq!(repeats as u64, RECORDS);
-    Ok(())
+
+    // Their long grace period would hold up the namespace's deletion.
+    group.edit(json!({"workload": {"replicas": 0}})).await?;
+    let are_gone = async || {
+        ensure!(group.pod_uids().await?.is_empty(), "one is left");
+        Ok(())
+    };
+    group.until("its pods are gone", are_gone).await
 }

@@ -46,7 +46,10 @@ async fn one_pod_waits_for_a_permit(
     assert!(budget::refuses_to_evict(namespace, &pods[2]).await?);
 
     namespace.annotate::<Pod>(&waiting, RESTART_ANNOTATION, Some("now")).await?;
-    let roll = status::held_up(namespace, &waiting, WatchedLoad::TOPIC).await?;
+    let roll = status::roll(namespace, &format!("{waiting} waits for {HOLDER}"), |roll| {
+        roll.pods == [&*waiting] && roll.waiting_for.contains(HOLDER)
+    })
+    .await?;
     assert_eq!(roll.pods_left, 1);
     assert!(roll.reason.contains(RESTART_ANNOTATION), "{roll:?}");
     namespace.not_ready::<KafkaCluster>(CLUSTER, "Rolling").await?;
