@@ -5,7 +5,7 @@ use klamm_local_tests::{Cluster, eventually_eq};
 use klamm_wire::batch::{BatchBuilder, BatchMut, Compression, HEADER_SIZE, NO_TIMESTAMP};
 use klamm_wire::messages::metadata::MetadataRequest;
 use klamm_wire::messages::produce::{PartitionProduceResponse, ProduceRequest};
-use klamm_wire::{ErrorCode, ProducerId, TopicId, Uuid};
+use klamm_wire::{ErrorCode, TopicId, Uuid};
 
 use crate::raw::{
     Ask, Partition, Socket, batch, batch_at, batches, builder, headers, now_ms, only, values,
