@@ -105,9 +105,9 @@ async fn a_connection_above_max_connections_waits_until_the_limit_is_raised() {
 async fn a_setting_that_is_stored_to_no_effect_is_warned_about() {
     let cluster = lone_broker().await;
     let mut partition = Partition::create(&cluster, "inert", &[("preallocate", "true")]).await;
-    set(&mut partition.connection, (TOPIC, "inert"), "delete.retention.ms", Some("1")).await;
+    set(&mut partition.connection, (TOPIC, "inert"), "compression.gzip.level", Some("1")).await;
     set(&mut partition.connection, BROKER_1, "compression.lz4.level", Some("1")).await;
-    for name in ["preallocate", "delete.retention.ms", "compression.lz4.level"] {
+    for name in ["preallocate", "compression.gzip.level", "compression.lz4.level"] {
         let warning = format!("is stored, but {name} has no effect");
         eventually(&warning, async || cluster.nodes()[0].log().contains(&warning)).await;
     }
