@@ -41,13 +41,8 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let invalid = |reason| AddressError { text: text.to_owned(), reason };
-        let bare = match text.split_once("://") {
-            Some(("SSL" | "SASL_SSL" | "SASL_PLAINTEXT", _)) => {
-                return Err(invalid("this client speaks only PLAINTEXT"));
-            }
-            Some((_listener, rest)) => rest,
-            None => text,
-        };
+        // As in Kafka's clients, a listener's name says nothing of the protocol.
+        let bare = text.split_once("://").map_or(text, |(_listener, rest)| rest);
         let (host, port) = bare.rsplit_once(':').ok_or_else(|| invalid("write HOST:PORT"))?;
         let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
             Some(host) => host,
@@ -79,7 +74,7 @@ mod tests {
 
     #[test]
     fn lists_take_names_ipv6_and_listener_prefixes() {
-        let list = Address::parse_list("a:1, [::1]:2,PLAINTEXT://b.c:3,").unwrap();
+        let list = Address::parse_list("a:1, [::1]:2,SASL_SSL://b.c:3,").unwrap();
         let printed: Vec<_> = list.iter().map(Address::to_string).collect();
         assert_eq!(printed, ["a:1", "[::1]:2", "b.c:3"]);
         assert_eq!(list[1].host, "::1");
@@ -95,7 +90,6 @@ mod tests {
             ("::1:9092", "IPv6"),
             ("a:0", "port must be"),
             ("a:65536", "port must be"),
-            ("SSL://a:1", "only PLAINTEXT"),
         ] {
             let error = Address::parse_list(text).unwrap_err().to_string();
             assert!(error.contains(reason), "{text}: {error}");

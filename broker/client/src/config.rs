@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use crate::{Address, AddressError};
+use crate::{Address, AddressError, Security};
 
 /// Where a cluster is, and how long to wait for it.
 #[derive(Clone, Debug)]
 pub struct ClientConfig {
     pub bootstrap: Vec<Address>,
     pub client_id: String,
+    pub security: Security,
     /// How long one call may take, with all its retries.
     pub deadline: Duration,
     /// How long one broker may take over one request before it is given up on.
@@ -23,6 +24,7 @@ impl ClientConfig {
         Ok(Self {
             bootstrap: Address::parse_list(bootstrap)?,
             client_id: "klamm".to_owned(),
+            security: Security::default(),
             deadline: Duration::from_secs(30),
             request_timeout: Duration::from_secs(10),
             connect_timeout: Duration::from_secs(3),
@@ -32,6 +34,11 @@ impl ClientConfig {
     #[must_use]
     pub fn with_client_id(self, client_id: impl Into<String>) -> Self {
         Self { client_id: client_id.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_security(self, security: Security) -> Self {
+        Self { security, ..self }
     }
 
     #[must_use]

@@ -39,6 +39,10 @@ pub enum ConnectionError {
     Correlation { expected: i32, received: i32 },
     #[error("the peer refused the handshake with {0}")]
     Handshake(ErrorCode),
+    #[error("TLS failed: {0}")]
+    Tls(String),
+    #[error("the login failed: {0}")]
+    Login(String),
     #[error("the peer does not serve {api} in versions {wanted}")]
     Unsupported { api: ApiKey, wanted: VersionRange },
     #[error("an earlier call on this connection did not finish")]
@@ -52,10 +56,19 @@ impl ConnectionError {
     }
 }
 
+impl From<io::Error> for ConnectionError {
+    fn from(error: io::Error) -> Self {
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(refusal) => Self::Tls(crate::tls::explain(refusal)),
+            None => Self::Io(error),
+        }
+    }
+}
+
 impl From<FrameError> for ConnectionError {
     fn from(error: FrameError) -> Self {
         match error {
-            FrameError::Io(error) => Self::Io(error),
+            FrameError::Io(error) => error.into(),
             FrameError::Truncated => Self::Closed,
             other @ FrameError::BadSize { .. } => Self::Frame(other),
         }
@@ -191,8 +204,8 @@ impl Connection {
     }
 
     async fn write(&mut self, mut frame: Frame) -> Result<(), ConnectionError> {
-        self.stream.write_all_buf(&mut frame).await.map_err(ConnectionError::Io)?;
-        self.stream.flush().await.map_err(ConnectionError::Io)
+        self.stream.write_all_buf(&mut frame).await?;
+        Ok(self.stream.flush().await?)
     }
 
     fn learn(&mut self, response: &ApiVersionsResponse) {

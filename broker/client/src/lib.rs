@@ -15,8 +15,11 @@ mod framing;
 mod link;
 mod metadata;
 mod producer;
+pub mod properties;
 mod retry;
 mod routes;
+pub mod security;
+pub mod tls;
 
 pub use address::{Address, AddressError};
 pub use admin::{
@@ -34,3 +37,4 @@ pub use error::{Error, Result};
 pub use framing::{FrameError, read_frame};
 pub use metadata::{PartitionDescription, TopicDescription, TopicPartition};
 pub use producer::{Acks, PRODUCER_BUFFER_BYTES, Producer, ProducerConfig, ProducerRecord};
+pub use security::{Login, Security};

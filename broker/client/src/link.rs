@@ -72,7 +72,8 @@ impl Link {
         let stream = connect(&self.address, step)
             .await
             .map_err(|cause| Error::Connect { address: self.address.clone(), cause })?;
-        let handshake = Connection::handshake(stream, &self.config.client_id);
+        let handshake =
+            self.config.security.open(stream, &self.address.host, &self.config.client_id);
         finish(&self.address, ApiKey::API_VERSIONS, step(), handshake).await
     }
 }

@@ -7,7 +7,7 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use crate::codec::DecodeProblem;
+use crate::codec::{DecodeProblem, support};
 use crate::{ApiKey, DecodeError, Decoder, EncodeError, Encoder, ErrorCode, Field, Format};
 use crate::{Message, Request};
 
@@ -119,7 +119,7 @@ pub fn decode_request<R: Request>(mut rest: Bytes, version: i16) -> Result<R, De
     if R::VERSIONS.contains(version) && R::is_flexible(version) {
         skip_header_tags(&mut rest)?;
     }
-    R::decode(&mut rest, version)
+    support::decode_request(&mut rest, version)
 }
 
 pub fn encode_request<R: Request>(

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 
-use crate::{ApiKey, DecodeError, EncodeError, Encoder};
+use crate::{ApiKey, DecodeError, EncodeError, Encoder, Field};
 
 /// The versions from `min` to `max`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub trait Message: Sized + Default {
 }
 
 /// A message that is sent under an API key and answered by another.
-pub trait Request: Message {
+pub trait Request: Message + Field {
     const KEY: ApiKey;
     type Response: Message;
 }

@@ -1,5 +1,6 @@
 //! The admin client.
 
+mod access;
 mod cluster;
 mod configs;
 mod group_changes;

@@ -4,7 +4,6 @@ mod address;
 mod environment;
 mod error;
 mod listeners;
-mod properties;
 mod quorum;
 mod sources;
 mod tuning;

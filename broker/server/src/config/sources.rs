@@ -1,17 +1,14 @@
 //! Merges the file, the environment and the command line, and checks each value that is left.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
+use klamm_client::properties::{self, read_small_file};
 use klamm_metadata::Overrides;
 use klamm_metadata::settings::{Effect, SettingError, broker, validate_static_broker_setting};
 
 use super::environment::{self, Meaning};
-use super::{ConfigError, Origin, properties};
-
-const LARGEST_FILE: usize = 1 << 20;
+use super::{ConfigError, Origin};
 
 #[derive(Default)]
 struct Gathered {
@@ -42,8 +39,8 @@ pub(super) fn gather(
 
 impl Gathered {
     fn add_file(&mut self, path: &Path) -> Result<(), ConfigError> {
-        let bytes =
-            read(path).map_err(|error| ConfigError::Unreadable { path: path.to_owned(), error })?;
+        let bytes = read_small_file(path)
+            .map_err(|error| ConfigError::Unreadable { path: path.to_owned(), error })?;
         let origin = |line| Origin::File { path: path.to_owned(), line };
         let entries = properties::parse(&bytes).map_err(|error| ConfigError::Syntax {
             origin: origin(error.line),
@@ -120,13 +117,4 @@ impl Gathered {
 /// mean another directory or rack here.
 fn looks_decorated(value: &str) -> bool {
     value.trim_start().starts_with(['"', '\'']) || value.contains(" #") || value.contains("\t#")
-}
-
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > LARGEST_FILE {
-        return Err(io::Error::other("it is larger than 1 MiB, which no file of settings is"));
-    }
-    Ok(bytes)
 }

@@ -14,17 +14,28 @@ const BUDGET_FLOOR: usize = 8 << 20;
 /// What an allocator adds to each allocation, roughly.
 const ALLOCATION_OVERHEAD: usize = 16;
 
+/// The partitions, topics, groups and other array elements of one request, all together. It bounds
+/// the work and the response, and leaves room for a fetch of every partition that a broker can hold.
+pub const MAX_REQUEST_ITEMS: usize = 250_000;
+
 /// The bytes that remain of a message, and the memory that decoding them may still take.
 #[derive(Debug)]
 pub struct Decoder<'a> {
     buf: &'a mut Bytes,
     budget: usize,
+    /// How many more array elements may be read.
+    items: usize,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(buf: &'a mut Bytes) -> Self {
         let budget = Self::budget_for(buf.len());
-        Self { buf, budget }
+        Self { buf, budget, items: usize::MAX }
+    }
+
+    /// For a request, which may hold [`MAX_REQUEST_ITEMS`].
+    pub(super) fn of_request(buf: &'a mut Bytes) -> Self {
+        Self { items: MAX_REQUEST_ITEMS, ..Self::new(buf) }
     }
 
     /// The most memory that decoding `size` bytes may allocate.
@@ -91,6 +102,7 @@ impl<'a> Decoder<'a> {
         if count > remaining {
             return Err(DecodeProblem::TooManyElements { count, remaining }.into());
         }
+        self.items = self.items.checked_sub(count).ok_or(DecodeProblem::TooManyItems)?;
         self.charge(count.saturating_mul(element_size))?;
         Ok(Some(count))
     }

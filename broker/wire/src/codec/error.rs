@@ -19,6 +19,11 @@ pub enum DecodeProblem {
     Truncated { needed: usize, remaining: usize },
     #[error("claims {count} elements, but only {remaining} bytes remain")]
     TooManyElements { count: usize, remaining: usize },
+    #[error(
+        "the request names more than {} partitions, topics or other items; split it up",
+        super::MAX_REQUEST_ITEMS
+    )]
+    TooManyItems,
     #[error("the length {0} is negative")]
     NegativeLength(i32),
     #[error("null is not allowed in this version")]

@@ -9,7 +9,7 @@ mod field;
 pub mod support;
 pub(crate) mod varint;
 
-pub use decoder::Decoder;
+pub use decoder::{Decoder, MAX_REQUEST_ITEMS};
 pub use encoder::Encoder;
 pub use error::{DecodeError, DecodeProblem, EncodeError, EncodeProblem};
 pub use field::{Field, Format};

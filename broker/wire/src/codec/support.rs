@@ -7,10 +7,21 @@ use super::{Field, Format};
 use crate::Message;
 
 pub fn decode<M: Message + Field>(buf: &mut Bytes, version: i16) -> Result<M, DecodeError> {
+    read_message(Decoder::new(buf), version)
+}
+
+pub(crate) fn decode_request<M: Message + Field>(
+    buf: &mut Bytes,
+    version: i16,
+) -> Result<M, DecodeError> {
+    read_message(Decoder::of_request(buf), version)
+}
+
+fn read_message<M: Message + Field>(mut input: Decoder, version: i16) -> Result<M, DecodeError> {
     if !M::VERSIONS.contains(version) {
         return Err(DecodeProblem::UnsupportedVersion { version, supported: M::VERSIONS }.into());
     }
-    M::read_from(&mut Decoder::new(buf), Format { version, flexible: M::is_flexible(version) })
+    M::read_from(&mut input, Format { version, flexible: M::is_flexible(version) })
 }
 
 pub fn encode<M: Message + Field>(

@@ -8,6 +8,7 @@ mod ids;
 mod reference;
 mod round_trip;
 pub(crate) mod sample;
+mod sasl;
 
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -38,8 +39,10 @@ macro_rules! with_kafka_apis {
         $callback! {
             add_offsets_to_txn: AddOffsetsToTxnRequest, AddOffsetsToTxnResponse;
             add_partitions_to_txn: AddPartitionsToTxnRequest, AddPartitionsToTxnResponse;
+            alter_client_quotas: AlterClientQuotasRequest, AlterClientQuotasResponse;
             alter_configs: AlterConfigsRequest, AlterConfigsResponse;
             alter_partition_reassignments: AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse;
+            alter_user_scram_credentials: AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse;
             api_versions: ApiVersionsRequest, ApiVersionsResponse;
             consumer_group_describe: ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse;
             consumer_group_heartbeat: ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse;
@@ -81,6 +84,8 @@ macro_rules! with_kafka_apis {
             offset_fetch: OffsetFetchRequest, OffsetFetchResponse;
             offset_for_leader_epoch: OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse;
             produce: ProduceRequest, ProduceResponse;
+            sasl_authenticate: SaslAuthenticateRequest, SaslAuthenticateResponse;
+            sasl_handshake: SaslHandshakeRequest, SaslHandshakeResponse;
             sync_group: SyncGroupRequest, SyncGroupResponse;
             txn_offset_commit: TxnOffsetCommitRequest, TxnOffsetCommitResponse;
             unregister_broker: UnregisterBrokerRequest, UnregisterBrokerResponse;

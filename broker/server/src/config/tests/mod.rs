@@ -1,6 +1,5 @@
 mod checks;
 mod sources;
-mod syntax;
 
 use super::{Config, ConfigError};
 

@@ -1,28 +1,42 @@
 //! The syntax of `java.util.Properties`.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 use std::str::Chars;
 
+const LARGEST_FILE: usize = 1 << 20;
 const BLANKS: [char; 3] = [' ', '\t', '\x0c'];
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Entry {
-    pub(super) key: String,
-    pub(super) value: String,
+pub struct Entry {
+    pub key: String,
+    pub value: String,
     /// Where the entry starts, counted from 1.
-    pub(super) line: usize,
+    pub line: usize,
 }
 
 /// It never quotes the line, which may hold a password.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct SyntaxError {
-    pub(super) line: usize,
-    pub(super) fault: &'static str,
+pub struct SyntaxError {
+    pub line: usize,
+    pub fault: &'static str,
+}
+
+/// Reads a file of settings or of certificates, neither of which is ever large.
+pub fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > LARGEST_FILE {
+        return Err(io::Error::other("it is larger than 1 MiB, which no such file is"));
+    }
+    Ok(bytes)
 }
 
 /// The entries in the order of the file, repeated keys included.
 ///
 /// The text is UTF-8, or UTF-16 with a byte order mark. Comments may be in any encoding.
-pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Entry>, SyntaxError> {
+pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>, SyntaxError> {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n");
     let mut lines = text.split(['\n', '\r']).map(|l| l.trim_start_matches(BLANKS)).zip(1..);

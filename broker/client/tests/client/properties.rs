@@ -1,7 +1,7 @@
-use crate::config::properties::parse;
+use klamm_client::properties::parse;
 
 fn pairs(bytes: impl AsRef<[u8]>) -> Vec<String> {
-    let entries = parse(bytes.as_ref()).unwrap().into_iter();
+    let entries = parse(bytes.as_ref()).expect("valid syntax").into_iter();
     entries.map(|entry| format!("{}|{}", entry.key, entry.value)).collect()
 }
 
