@@ -1,6 +1,6 @@
 //! What to do about an error.
 
-use klamm_client::Error;
+use klamm_client::{ConnectionError, Error};
 use klamm_wire::ErrorCode;
 
 pub const STOP_THE_MEMBERS: &str = "stop the group's consumers first; `klamm groups describe GROUP` \
@@ -23,7 +23,17 @@ pub fn for_error(error: &anyhow::Error) -> Option<&'static str> {
     if error.is_unreachable() {
         return Some(
             "check --bootstrap-server, and that the addresses which the brokers advertise can be \
-             reached from here; `klamm dev` starts a local cluster",
+             reached from here; a listener with TLS or SASL needs --command-config FILE; \
+             `klamm dev` starts a local cluster",
+        );
+    }
+    if let Error::Connection {
+        cause: ConnectionError::Tls(_) | ConnectionError::Login(_) | ConnectionError::Frame(_),
+        ..
+    } = error.cause()
+    {
+        return Some(
+            "check security.protocol, and the ssl.* and sasl.* settings, in --command-config FILE",
         );
     }
     if matches!(error.cause(), Error::NoSuchTopic(_)) {
@@ -53,6 +63,12 @@ pub fn for_error(error: &anyhow::Error) -> Option<&'static str> {
         ErrorCode::NON_EMPTY_GROUP | ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC => STOP_THE_MEMBERS,
         ErrorCode::INVALID_CONFIG => {
             "`klamm configs describe --all` lists the settings of a topic, a broker or a group"
+        }
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED
+        | ErrorCode::GROUP_AUTHORIZATION_FAILED
+        | ErrorCode::CLUSTER_AUTHORIZATION_FAILED
+        | ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => {
+            "the broker's log names the principal and the right that it lacks; `klamm acls add` grants one"
         }
         ErrorCode::FENCED_INSTANCE_ID => "give each member its own --instance-id",
         ErrorCode::INVALID_SESSION_TIMEOUT => "change --session-timeout-ms",

@@ -1,10 +1,13 @@
 //! The arguments that several commands take.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use klamm_client::ClientConfig;
+use klamm_client::security::settings::ClientProperties;
 use klamm_wire::NodeId;
 
 use crate::output::Format;
@@ -12,15 +15,19 @@ use crate::output::Format;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct ClientArgs {
-    /// Any of the cluster's brokers, separated by commas
+    /// Any of the cluster's brokers, separated by commas [default: localhost:9092]
+    #[arg(long, global = true, value_name = "HOST:PORT", env = "KAFKA_BOOTSTRAP_SERVERS")]
+    bootstrap_server: Option<String>,
+
+    /// A client properties file, with Kafka's or librdkafka's settings for TLS and SASL
     #[arg(
         long,
         global = true,
-        value_name = "HOST:PORT",
-        env = "KAFKA_BOOTSTRAP_SERVERS",
-        default_value = "localhost:9092"
+        value_name = "FILE",
+        env = "KAFKA_COMMAND_CONFIG",
+        aliases = ["producer.config", "consumer.config"]
     )]
-    bootstrap_server: String,
+    command_config: Option<OsString>,
 
     /// How long to keep trying a call to the cluster
     #[arg(long, global = true, value_name = "DURATION", default_value = "15s", value_parser = duration)]
@@ -33,9 +40,30 @@ pub struct ClientArgs {
 
 impl ClientArgs {
     pub fn config(&self, client_id: &str) -> Result<ClientConfig> {
-        let config = ClientConfig::new(&self.bootstrap_server)
+        let ClientProperties { security, bootstrap_servers, client_id: own_id, .. } =
+            self.properties()?;
+        let bootstrap = self.bootstrap_server.as_deref().or(bootstrap_servers.as_deref());
+        let config = ClientConfig::new(bootstrap.unwrap_or("localhost:9092"))
             .context("check --bootstrap-server or KAFKA_BOOTSTRAP_SERVERS")?;
-        Ok(config.with_client_id(client_id).with_deadline(self.retry_timeout))
+        let config = config.with_client_id(own_id.as_deref().unwrap_or(client_id));
+        Ok(config.with_security(security).with_deadline(self.retry_timeout))
+    }
+
+    fn properties(&self) -> Result<ClientProperties> {
+        let Some(path) = self.command_config.as_deref().filter(|it| !it.is_empty()).map(Path::new)
+        else {
+            return Ok(ClientProperties::default());
+        };
+        let properties =
+            ClientProperties::read(path).map_err(|fault| anyhow!("{}: {fault}", path.display()))?;
+        if !properties.unused.is_empty() {
+            tracing::warn!(
+                "{}: these have no effect here: {}",
+                path.display(),
+                properties.unused.join(", ")
+            );
+        }
+        Ok(properties)
     }
 }
 

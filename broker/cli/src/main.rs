@@ -1,5 +1,6 @@
 //! The `klamm` command.
 
+mod acls;
 mod advice;
 mod arguments;
 mod broker;
@@ -12,10 +13,12 @@ mod output;
 mod process;
 mod produce;
 mod quorum;
+mod quotas;
 mod reassign;
 mod record_format;
 mod topics;
 mod transactions;
+mod users;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -45,6 +48,12 @@ enum Command {
     Cluster(cluster::Args),
     /// Move partitions: balance the cluster, drain brokers, change replication factors
     Reassign(reassign::Args),
+    /// List users, and set and delete their SCRAM passwords
+    Users(users::Args),
+    /// List, add and remove ACLs
+    Acls(acls::Args),
+    /// List and set the quotas of users and client ids
+    Quotas(quotas::Args),
     /// Write each line of standard input to a topic
     Produce(produce::Args),
     /// Print the records of topics
@@ -79,6 +88,9 @@ fn run(command: Command) -> Result<()> {
             Command::Configs(args) => configs::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
             Command::Reassign(args) => reassign::run(args).await,
+            Command::Users(args) => users::run(args).await,
+            Command::Acls(args) => acls::run(args).await,
+            Command::Quotas(args) => quotas::run(args).await,
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,
         }

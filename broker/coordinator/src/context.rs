@@ -24,6 +24,7 @@ pub struct Caller<'a> {
     pub version: i16,
     pub client_id: &'a str,
     pub client_host: &'a str,
+    pub principal: &'a str,
 }
 
 /// The topics that exist now.
@@ -31,6 +32,8 @@ pub trait Topics {
     fn by_name(&self, name: &str) -> Option<TopicInfo<'_>>;
     fn by_id(&self, id: TopicId) -> Option<TopicInfo<'_>>;
     fn names(&self) -> Vec<&str>;
+    /// Whether ACLs let a member know of a topic. Its host is as in [`Caller`].
+    fn is_visible(&self, name: &str, principal: &str, client_host: &str) -> bool;
     /// The racks that hold a replica of the partition, in any order.
     fn racks(&self, partition: PartitionId) -> Vec<&str>;
 }

@@ -149,6 +149,15 @@ impl Shard {
         }
     }
 
+    /// Call when [`Topics::is_visible`](crate::Topics::is_visible) may answer differently.
+    pub fn rights_changed(&mut self, context: &Context) {
+        for group in self.groups.values_mut() {
+            if let Group::Consumer(group) = group {
+                group.rights_changed(&mut self.shared, context);
+            }
+        }
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.seats >= self.shared.settings.limits.members
     }

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. A decision takes an [`Image`] and the time, and returns
 //! [`Record`]s; the image changes only by applying committed records.
 
+pub mod access;
 pub mod balance;
 mod controller;
 pub mod features;
@@ -23,7 +24,7 @@ pub use controller::{
     Census, Context, Controller, ControllerRequest, ControllerSettings, Decision, Plan, Preview,
     Sizes, Survey, limits,
 };
-pub use image::{Broker, Image, Partition, Topic};
+pub use image::{Broker, Image, Partition, Passwords, Topic};
 pub use record::{Endpoint, FormatError, Reassignment, Rebalance, Record};
 pub use topic_name::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 

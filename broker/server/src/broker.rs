@@ -13,8 +13,10 @@ use crate::groups::Groups;
 use crate::internal::Creation;
 use crate::lag::Lag;
 use crate::lifecycle::Lifecycle;
+use crate::network::{Complaints, Dialers, Memory};
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
+use crate::security::{Passwords, Usage};
 use crate::transactions::Transactions;
 
 pub(crate) struct Broker {
@@ -33,6 +35,12 @@ pub(crate) struct Broker {
     pub lag: Lag,
     pub producer_ids: ProducerIds,
     pub fetch_session_room: FetchSessionRoom,
+    pub dialers: Arc<Dialers>,
+    /// For the requests and responses of every listener but the controller's.
+    pub memory: Arc<Memory>,
+    pub passwords: Passwords,
+    pub quota_usage: Usage,
+    pub complaints: Complaints,
 }
 
 impl Broker {

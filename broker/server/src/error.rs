@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use klamm_client::tls::TlsError;
 use klamm_wire::NodeId;
 
 use crate::env::Address;
@@ -14,6 +15,8 @@ pub enum Error {
     Storage(#[from] StorageError),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: Address, cause: io::Error },
+    #[error("listener {listener}: {cause}")]
+    Tls { listener: String, cause: TlsError },
     #[error("cannot start the broker's threads: {0}")]
     Threads(io::Error),
     #[error(

@@ -16,15 +16,17 @@ use crate::broker::Broker;
 use crate::env::{Acceptor, Lane};
 use crate::{metrics, network};
 
-const MAX_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 256;
+/// So that no one client keeps the probes out.
+const MAX_CONNECTIONS_PER_ADDRESS: usize = 32;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
 pub(crate) async fn serve(broker: Arc<Broker>, acceptor: Box<dyn Acceptor>) {
-    let slots = network::Slots::new(MAX_CONNECTIONS);
+    let slots = network::Slots::fixed(MAX_CONNECTIONS, MAX_CONNECTIONS_PER_ADDRESS);
     loop {
-        let (stream, _, slot) = network::accept(&*acceptor, &slots).await;
+        let (stream, _, slot) = network::accept(&broker, &*acceptor, &slots).await;
         let served = broker.clone();
         let service = service_fn(move |request: hyper::Request<_>| {
             let (broker, path) = (served.clone(), request.uri().path().to_owned());

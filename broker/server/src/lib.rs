@@ -21,6 +21,7 @@ mod network;
 mod quorum;
 mod replicas;
 mod sealed_file;
+mod security;
 mod server;
 mod transactions;
 

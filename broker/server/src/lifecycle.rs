@@ -67,6 +67,10 @@ impl Lifecycle {
         image.broker(self.node).filter(|broker| broker.incarnation == self.incarnation)
     }
 
+    pub fn is_serving(&self) -> bool {
+        self.standing.borrow().is_serving
+    }
+
     pub fn is_ready(&self) -> bool {
         self.standing.borrow().is_ready && !*self.wants_stop.borrow()
     }

@@ -34,6 +34,11 @@ pub(crate) fn render(broker: &Broker) -> String {
             "Brokers of the cluster that are refilling an empty disk",
             image.brokers().filter(|it| it.is_refilling).count(),
         ),
+        (
+            "request_memory_bytes",
+            "What requests and responses hold of their pool",
+            broker.memory.used(),
+        ),
         ("replicas", "Partition replicas on this broker", replicas.len()),
         (
             "failed_replicas",

@@ -17,17 +17,20 @@ use crate::data_dir::{DataDir, Identity};
 use crate::env::{Env, Lane};
 use crate::error::Error;
 use crate::lifecycle::{self, Lifecycle};
-use crate::network::Slots;
+use crate::network::{Complaints, Dialers, Door, Memory, Slots};
 use crate::quorum::Quorum;
 use crate::replicas::Replicas;
+use crate::security::Passwords;
 use crate::{groups, http, lag, network, transactions};
 
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(5);
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(1);
 /// Lets the answers that name the new leaders reach their clients.
 const FAREWELL: Duration = Duration::from_millis(100);
-/// Clients cannot use up the controller listener's connections.
-const MAX_CONTROLLER_CONNECTIONS: usize = 8192;
+/// For each listener that nodes have to themselves, so that clients cannot crowd them out.
+const MAX_NODE_CONNECTIONS: usize = 32_768;
+const MAX_NODE_CONNECTIONS_PER_ADDRESS: usize = 4096;
+const COMPLAINTS_PER_PERIOD: usize = 100;
 
 /// Runs one broker on the real operating system until `stop`, and then shuts it down.
 pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<(), Error> {
@@ -60,20 +63,28 @@ pub struct Server {
 impl Server {
     /// Opens the data directory and the listeners. Joining the cluster goes on in the background.
     pub async fn start(config: Config, env: Env) -> Result<Self, Error> {
+        let dialers = Arc::new(Dialers::new(&env, &config)?);
         let (dir, identity) = DataDir::open(&env, &config).await?;
         let (config, dir) = (Arc::new(config), Arc::new(dir));
-        let quorum = Arc::new(Quorum::open(&env, &config, &dir.metadata(), &identity).await?);
+        let quorum =
+            Quorum::open(&env, &config, dialers.clone(), &dir.metadata(), &identity).await?;
+        let quorum = Arc::new(quorum);
         let active_controller = Arc::new(ActiveController::new(&env, &config, quorum.clone()));
         let broker = Arc::new(Broker {
             controller: ControllerClient::new(config.node_id, active_controller.clone()),
             lifecycle: Lifecycle::new(config.node_id, env.random_uuid()),
-            replicas: Replicas::new(&env, config.clone(), &dir),
+            replicas: Replicas::new(&env, config.clone(), dialers.brokers.clone(), &dir),
             groups: Default::default(),
             transactions: Default::default(),
             topic_creation: Default::default(),
             lag: Default::default(),
             producer_ids: Default::default(),
             fetch_session_room: FetchSessionRoom::new(config.limits.fetch_session_slots),
+            memory: Memory::new(config.limits.memory_bytes),
+            passwords: Passwords::new(&env, &config.security),
+            quota_usage: Default::default(),
+            complaints: Complaints::new(COMPLAINTS_PER_PERIOD),
+            dialers,
             active_controller,
             quorum,
             config,
@@ -97,20 +108,18 @@ impl Server {
             // As in Kafka, clients cannot crowd out followers that have a listener of their own.
             let is_for_followers =
                 data_listeners > 1 && listener.name == broker.config.inter_broker_listener;
-            let (lane, slots) = match listener.is_controller {
-                true => (Lane::Control, Slots::new(MAX_CONTROLLER_CONNECTIONS)),
-                false if is_for_followers => (Lane::Data, client_slots.exempt()),
-                false => (Lane::Data, client_slots.clone()),
+            let slots = match listener.is_controller || is_for_followers {
+                true => Slots::fixed(MAX_NODE_CONNECTIONS, MAX_NODE_CONNECTIONS_PER_ADDRESS),
+                false => client_slots.clone(),
             };
+            let lane = if listener.is_controller { Lane::Control } else { Lane::Data };
+            let door = Door::new(broker, listener)?;
             let acceptor = network::bind(env, &listener.bind, lane).await?;
             info!(
                 "listening for {} on {}, as {}",
                 listener.name, listener.bind, listener.advertised
             );
-            env.spawn_on(
-                lane,
-                network::serve(broker.clone(), listener.clone(), acceptor, slots, lane),
-            );
+            env.spawn_on(lane, network::serve(broker.clone(), door, acceptor, slots, lane));
         }
         if let Some(address) = &broker.config.metrics_listener {
             let acceptor = network::bind(env, address, Lane::Control).await?;

@@ -93,6 +93,11 @@ codes! {
 }
 
 impl ResourceType {
+    /// As a response lists [`Self::operations`].
+    pub fn operation_bits(self) -> i32 {
+        self.operations().iter().map(|it| it.bit()).sum()
+    }
+
     /// Those that mean something for a resource of this type.
     pub fn operations(self) -> &'static [Operation] {
         use Operation::*;
@@ -238,6 +243,11 @@ impl AclFilter {
             operation: Some(rule.operation),
             permission: Some(rule.permission),
         }
+    }
+
+    /// The name that every matching pattern has, if there is one.
+    pub fn exact_name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|_| self.patterns != Patterns::Covering)
     }
 
     pub fn matches_pattern(&self, pattern: &Pattern) -> bool {

@@ -129,6 +129,12 @@ api_keys! {
     DESCRIBE_SHARE_GROUP_OFFSETS = 90, "DescribeShareGroupOffsets";
     ALTER_SHARE_GROUP_OFFSETS = 91, "AlterShareGroupOffsets";
     DELETE_SHARE_GROUP_OFFSETS = 92, "DeleteShareGroupOffsets";
+    DISCOVER = 10000, "Discover";
+    RAFT_APPEND = 10002, "RaftAppend";
+    RAFT_VOTE = 10003, "RaftVote";
+    RAFT_SNAPSHOT = 10004, "RaftSnapshot";
+    RAFT_TRANSFER = 10005, "RaftTransfer";
+    CONTROLLER_ENVELOPE = 10010, "ControllerEnvelope";
     VALIDATE_SETTINGS = 10040, "ValidateSettings";
     DESCRIBE_LAG = 10041, "DescribeLag";
     MEASURE_PARTITIONS = 10042, "MeasurePartitions";

@@ -33,6 +33,14 @@ impl Frame {
         Ok(Self { remaining: out.len(), chunks: out.into_chunks() })
     }
 
+    /// With no header, as the tokens after version 0 of `SaslHandshake` travel.
+    pub fn bare(payload: &Bytes) -> Result<Self, EncodeError> {
+        Self::build(|out| {
+            out.put_bytes(payload);
+            Ok(())
+        })
+    }
+
     /// What remains of the frame, in one piece.
     pub fn into_bytes(mut self) -> Bytes {
         match self.chunks.make_contiguous() {

@@ -64,7 +64,13 @@ impl Admin {
             if partitions.all(PartitionDescription::is_all_in_sync) {
                 return Ok(before);
             }
-            let moves = self.reassignments(deadline).await?;
+            let moves = match self.reassignments(deadline).await {
+                // The right to describe a topic does not include its moves.
+                Err(error) if error.code() == Some(ErrorCode::CLUSTER_AUTHORIZATION_FAILED) => {
+                    return Ok(before);
+                }
+                moves => moves?,
+            };
             let after = self.cluster.metadata(topics, deadline).await?;
             Ok(without_added_replicas(&before, &moves, after))
         };

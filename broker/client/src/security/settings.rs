@@ -70,7 +70,7 @@ pub fn login(mechanism: Mechanism, options: &jaas::Options) -> Option<Login> {
 }
 
 /// What a client's properties file says.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ClientProperties {
     pub security: Security,
     pub bootstrap_servers: Option<String>,

@@ -184,6 +184,8 @@ impl ConsumerHeartbeat<'_> {
         }
         self.caller.client_id.clone_into(&mut profile.client_id);
         self.caller.client_host.clone_into(&mut profile.client_host);
+        let has_pattern = profile.subscribed_topic_regex.is_some();
+        (if has_pattern { self.caller.principal } else { "" }).clone_into(&mut profile.principal);
         Ok(profile)
     }
 }

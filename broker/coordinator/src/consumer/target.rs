@@ -1,12 +1,13 @@
 //! When a group needs a new target assignment, and the making of it.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crc_fast::{CrcAlgorithm, Digest};
 use klamm_wire::TopicId;
 
 use super::ConsumerGroup;
+use super::member::Member;
 use crate::assignors::{Layout, Subscriber};
 use crate::pattern::matching;
 use crate::record::MemberProfile;
@@ -32,10 +33,16 @@ impl ConsumerGroup {
     }
 
     pub fn topics_changed(&mut self, created: &[TopicId], shared: &mut Shared, context: &Context) {
-        for (pattern, names) in &mut self.matches {
+        for (pattern, profile) in subscribers_by_pattern(&self.members) {
+            let Some(names) = self.matches.get_mut(pattern) else { continue };
             names.retain(|name| context.topics.by_name(name).is_some());
             let created = created.iter().filter_map(|&id| context.topics.by_id(id));
-            names.extend(matching(pattern, created.map(|topic| topic.name).collect()));
+            names.extend(visible_matches(
+                pattern,
+                profile,
+                created.map(|it| it.name).collect(),
+                context,
+            ));
         }
         self.match_new_patterns(context);
         // Since the epoch began, the first member may have got a rack, or the last lost its own.
@@ -48,14 +55,20 @@ impl ConsumerGroup {
 
     /// Also forgets the patterns that no member has any more.
     fn match_new_patterns(&mut self, context: &Context) {
-        let profiles = self.members.values().map(|member| &member.profile);
-        let patterns: BTreeSet<_> =
-            profiles.filter_map(|profile| profile.subscribed_topic_regex.as_ref()).collect();
-        self.matches.retain(|pattern, _| patterns.contains(pattern));
-        for pattern in patterns {
+        let patterns = subscribers_by_pattern(&self.members);
+        self.matches.retain(|pattern, _| patterns.contains_key(pattern));
+        for (pattern, profile) in patterns {
             if !self.matches.contains_key(pattern) {
-                self.matches.insert(pattern.clone(), matching(pattern, context.topics.names()));
+                let names = visible_matches(pattern, profile, context.topics.names(), context);
+                self.matches.insert(pattern.clone(), names);
             }
+        }
+    }
+
+    pub fn rights_changed(&mut self, shared: &mut Shared, context: &Context) {
+        if !self.matches.is_empty() {
+            self.matches.clear();
+            self.topics_changed(&[], shared, context);
         }
     }
 
@@ -178,4 +191,24 @@ impl ConsumerGroup {
         (self.target_epoch, self.target_made_at) = (self.epoch, context.unix_ms);
         self.save_header(shared);
     }
+}
+
+/// As in Kafka, the rights of one member stand for all that share its pattern.
+fn subscribers_by_pattern(
+    members: &BTreeMap<MemberId, Member>,
+) -> BTreeMap<&String, &MemberProfile> {
+    let profiles = members.values().map(|member| &member.profile);
+    profiles.filter_map(|it| Some((it.subscribed_topic_regex.as_ref()?, it))).collect()
+}
+
+fn visible_matches(
+    pattern: &str,
+    subscriber: &MemberProfile,
+    names: Vec<&str>,
+    context: &Context,
+) -> BTreeSet<String> {
+    let (mut found, MemberProfile { principal, client_host, .. }) =
+        (matching(pattern, names), subscriber);
+    found.retain(|name| context.topics.is_visible(name, principal, client_host));
+    found
 }

@@ -41,6 +41,8 @@ klamm_wire::messages! {
         server_assignor: Option<String>,
         /// Present while it speaks the classic protocol.
         classic: Option<ClassicProfile> [0.., tag 0],
+        /// Whose rights bound what its regular expression matches. Empty if it has none.
+        principal: String [0.., tag 10_000],
     }
 
     pub struct ClassicProfile {

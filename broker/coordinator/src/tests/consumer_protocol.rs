@@ -83,7 +83,7 @@ fn a_plain_heartbeat_writes_nothing_and_waits_for_no_commit() {
         ..Default::default()
     };
     let skips = |stage: &mut Stage, request| {
-        let caller = Caller { version: 1, client_id: "", client_host: "" };
+        let caller = Caller { version: 1, client_id: "", client_host: "", principal: "" };
         ConsumerHeartbeat { request, caller, random: [0; 16] }.may_skip_commit(&stage.send(request))
     };
     assert!(skips(&mut stage, &plain) && !skips(&mut stage, &full));

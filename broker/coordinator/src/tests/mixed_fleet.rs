@@ -156,7 +156,8 @@ impl Fleet {
         self.serial += 1;
         let (ticket, random) = (Ticket(self.serial), u128::from(self.serial).to_be_bytes());
         let (shard, context) = (&mut self.stage.shard, self.stage.world.context());
-        let caller = Caller { version: 9, client_id: "client", client_host: "/10.0.0.1" };
+        let caller =
+            Caller { version: 9, client_id: "client", client_host: "/10.0.0.1", principal: "" };
         let (group_id, member_id) = (GROUP.to_owned(), client.id.clone());
         let (generation_id, group_instance_id) = (client.epoch, client.instance.clone());
         match &client.next {
@@ -209,7 +210,8 @@ impl Fleet {
             let member_epoch = if client.instance.is_some() { LEAVE_FOR_NOW } else { LEAVE };
             let request =
                 &ConsumerGroupHeartbeatRequest { member_epoch, ..client.heartbeat(self.topic) };
-            let caller = Caller { version: 1, client_id: "client", client_host: "/10.0.0.1" };
+            let caller =
+                Caller { version: 1, client_id: "client", client_host: "/10.0.0.1", principal: "" };
             ConsumerHeartbeat { request, caller, random: [0; 16] }
                 .apply(shard, &context, 1)
                 .unwrap();

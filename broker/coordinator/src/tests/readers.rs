@@ -45,7 +45,8 @@ impl Stage {
         &mut self,
         request: &ConsumerGroupHeartbeatRequest,
     ) -> ConsumerGroupHeartbeatResponse {
-        let caller = Caller { version: 1, client_id: "reader", client_host: "/10.0.0.1" };
+        let caller =
+            Caller { version: 1, client_id: "reader", client_host: "/10.0.0.1", principal: "" };
         self.call(&ConsumerHeartbeat { request, caller, random: [0; 16] }, 1)
     }
 

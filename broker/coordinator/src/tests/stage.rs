@@ -34,6 +34,10 @@ const PARTITIONS: usize = 4;
 pub struct Catalog(BTreeMap<String, TopicId>);
 
 impl Topics for Catalog {
+    fn is_visible(&self, _name: &str, _principal: &str, _client_host: &str) -> bool {
+        true
+    }
+
     fn by_name(&self, name: &str) -> Option<TopicInfo<'_>> {
         let (name, &id) = self.0.get_key_value(name)?;
         Some(TopicInfo { id, name, partitions: PARTITIONS })
@@ -212,7 +216,12 @@ impl Stage {
     pub fn joins(&mut self, name: &'static str) -> &mut Self {
         let ticket = self.ticket(name);
         let client = &self.clients[name];
-        let caller = Caller { version: client.version, client_id: name, client_host: "/10.0.0.1" };
+        let caller = Caller {
+            version: client.version,
+            client_id: name,
+            client_host: "/10.0.0.1",
+            principal: "",
+        };
         let random = u128::from(ticket.0).to_be_bytes();
         self.shard.join_group(ticket, &client.request, &caller, random, &self.world.context());
         self.drain()

@@ -9,8 +9,8 @@ use klamm_wire::{ErrorCode, NodeId};
 
 use super::draft::Draft;
 use super::limits::{MAX_CHANGES_PER_REQUEST, MAX_PARTITIONS_PER_REQUEST};
-use super::new_partitions::{check_room, replicas_in_cluster};
 use super::refusal::{Refusal, code_and_message};
+use super::room::Room;
 use super::survey::{Sizes, Survey, too_few_brokers};
 use super::{Context, Controller, ControllerRequest, Decision, reassign};
 use crate::balance::{Move, TooFewBrokers};
@@ -83,11 +83,11 @@ fn start(request: &AlterRebalanceRequest, draft: &mut Draft) -> Result<(), Refus
 }
 
 fn start_own_moves(request: &AlterRebalanceRequest, draft: &mut Draft) -> Result<(), Refusal> {
-    let mut in_cluster = replicas_in_cluster(draft.image());
+    let mut room = Room::of(draft.image());
     for wanted in &request.moves {
         let checked = reassign::find(draft.image(), &wanted.topic, wanted.partition).and_then(
             |(id, partition)| {
-                reassign::check_move(draft.image(), partition, &wanted.replicas, &mut in_cluster)?;
+                reassign::check_move(draft.image(), partition, &wanted.replicas, &mut room)?;
                 Ok(id)
             },
         );
@@ -115,7 +115,7 @@ fn check_factors(image: &Image) -> Result<(), Refusal> {
             added += factor.saturating_sub(partition.target().len());
         }
     }
-    if added > 0 { check_room(replicas_in_cluster(image), added) } else { Ok(()) }
+    if added > 0 { Room::of(image).check(added) } else { Ok(()) }
 }
 
 fn drain(nodes: Option<&[NodeId]>, draft: &mut Draft) -> Result<(), Refusal> {

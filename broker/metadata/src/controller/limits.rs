@@ -27,3 +27,14 @@ pub const MAX_BROKERS_PER_REQUEST: usize = 1_000;
 pub const MAX_HOLDER_BYTES: usize = 255;
 /// Features that one request may name. There are only a few.
 pub const MAX_FEATURES_PER_REQUEST: usize = 100;
+/// A fetch of them all has to be within a request's limit on items.
+pub const MAX_REPLICAS_PER_BROKER: usize = 100_000;
+pub const MAX_ACLS: usize = 100_000;
+/// Users that have a password.
+pub const MAX_USERS: usize = 50_000;
+/// Users, client ids and pairs of them that have a quota.
+pub const MAX_QUOTAS: usize = 50_000;
+/// A user's name, a client id, or any one part of an ACL.
+pub const MAX_NAME_BYTES: usize = 512;
+/// Filters of one `DeleteAcls` that each take a look at every ACL.
+pub const MAX_SWEEPING_FILTERS: usize = 100;

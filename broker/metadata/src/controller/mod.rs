@@ -5,7 +5,10 @@
 //! controller only in ways that can be repeated.
 
 mod agenda;
+mod alter_acls;
 mod alter_isr;
+mod alter_passwords;
+mod alter_quotas;
 mod alter_rebalance;
 mod alter_settings;
 mod create_partitions;
@@ -26,6 +29,7 @@ mod reassign;
 mod refill;
 mod refusal;
 mod registration;
+mod room;
 mod sessions;
 mod standing;
 mod survey;

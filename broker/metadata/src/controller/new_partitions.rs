@@ -3,8 +3,8 @@
 use klamm_wire::{ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId};
 
 use super::draft::Draft;
-use super::limits::MAX_REPLICAS_IN_CLUSTER;
 use super::refusal::{Refusal, repeated};
+use super::room::Room;
 use crate::placement::Placer;
 use crate::{Image, Partition};
 
@@ -15,13 +15,12 @@ pub(super) type Assignment = Vec<Vec<NodeId>>;
 pub(super) struct Assigner<'a> {
     image: &'a Image,
     placer: Placer,
-    replicas_in_cluster: usize,
+    room: Room,
 }
 
 impl<'a> Assigner<'a> {
     pub fn new(image: &'a Image) -> Self {
-        let replicas_in_cluster = replicas_in_cluster(image);
-        Self { image, placer: Placer::for_image(image), replicas_in_cluster }
+        Self { image, placer: Placer::for_image(image), room: Room::of(image) }
     }
 
     pub fn place(
@@ -32,13 +31,13 @@ impl<'a> Assigner<'a> {
     ) -> Result<Assignment, Refusal> {
         // A factor above the broker count has a better error of its own.
         let replicas = count.saturating_mul(factor.min(self.image.brokers().len()));
-        check_room(self.replicas_in_cluster, replicas)?;
+        self.room.check(replicas)?;
         let leaders: Vec<_> = existing.iter().filter_map(Partition::preferred_leader).collect();
         let assignment = self.placer.place(count, factor, &leaders).map_err(|error| {
             let message = format!("Cannot keep {factor} replica(s) of each partition: {error}.");
             Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, message)
         })?;
-        self.replicas_in_cluster += replicas;
+        self.room.take(assignment.iter().flatten())?;
         Ok(assignment)
     }
 
@@ -55,8 +54,7 @@ impl<'a> Assigner<'a> {
                 Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message)
             })?;
         }
-        check_room(self.replicas_in_cluster, assignment.len() * factor)?;
-        self.replicas_in_cluster += assignment.len() * factor;
+        self.room.take(assignment.iter().flatten())?;
         for replicas in &assignment {
             self.placer.count(replicas);
         }
@@ -98,21 +96,6 @@ pub(super) fn check_brokers(
     } else {
         Ok(())
     }
-}
-
-pub(super) fn replicas_in_cluster(image: &Image) -> usize {
-    image.partitions().map(|(_, partition)| partition.replicas.len()).sum()
-}
-
-pub(super) fn check_room(in_cluster: usize, more: usize) -> Result<(), Refusal> {
-    if in_cluster.saturating_add(more) <= MAX_REPLICAS_IN_CLUSTER {
-        return Ok(());
-    }
-    let message = format!(
-        "A cluster holds at most {MAX_REPLICAS_IN_CLUSTER} replicas. This one has {in_cluster}, and \
-         has no room for {more} more. Delete topics, or ask for fewer partitions."
-    );
-    Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message))
 }
 
 /// Appends partitions to a topic. Each starts with its active replicas in sync.

@@ -8,9 +8,10 @@ use klamm_wire::{ErrorCode, NodeId, PartitionId};
 
 use super::draft::Draft;
 use super::limits::MAX_PARTITIONS_PER_REQUEST;
-use super::new_partitions::{check_brokers, check_room, replicas_in_cluster};
+use super::new_partitions::check_brokers;
 use super::partition_change::PartitionChange;
 use super::refusal::{Refusal, code_and_message};
+use super::room::Room;
 use super::{Context, Controller, ControllerRequest, Decision};
 use crate::{Image, Partition};
 
@@ -21,7 +22,7 @@ impl ControllerRequest for AlterPartitionReassignmentsRequest {
         image: &Image,
         _: &mut Context,
     ) -> Decision<AlterPartitionReassignmentsResponse> {
-        let (mut draft, mut in_cluster) = (Draft::new(image), replicas_in_cluster(image));
+        let (mut draft, mut room) = (Draft::new(image), Room::of(image));
         let count = self.topics.iter().map(|topic| topic.partitions.len().max(1)).sum();
         let admission = Refusal::unless_within(count, MAX_PARTITIONS_PER_REQUEST, "partitions");
         let mut alter = |name: &str, index, replicas: &Option<Vec<NodeId>>| {
@@ -35,7 +36,7 @@ impl ControllerRequest for AlterPartitionReassignmentsRequest {
                 );
                 return Err(Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, message));
             }
-            check_move(image, partition, to, &mut in_cluster)?;
+            check_move(image, partition, to, &mut room)?;
             draft.move_partition(id, to, false);
             Ok(())
         };
@@ -72,22 +73,17 @@ pub(super) fn find<'a>(
     Ok((PartitionId { topic: topic.id, index }, partition))
 }
 
-/// Adds the new replicas to the count of those `in_cluster`.
+/// Takes room for the new replicas.
 pub(super) fn check_move(
     image: &Image,
     partition: &Partition,
     to: &[NodeId],
-    in_cluster: &mut usize,
+    room: &mut Room,
 ) -> Result<(), Refusal> {
     check_brokers(image, to, &partition.replicas).map_err(|fault| {
         Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, format!("The assignment {fault}."))
     })?;
-    let added = to.iter().filter(|node| !partition.replicas.contains(node)).count();
-    if added > 0 {
-        check_room(*in_cluster, added)?;
-    }
-    *in_cluster += added;
-    Ok(())
+    room.take(to.iter().filter(|node| !partition.replicas.contains(node)))
 }
 
 /// A move back to where it came from. That ends at once, unless new replicas are all that keep the

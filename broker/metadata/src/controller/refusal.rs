@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use klamm_wire::ErrorCode;
 
-use super::limits::{MAX_CHANGES_PER_REQUEST, MAX_SETTING_BYTES_PER_REQUEST};
+use super::limits::{MAX_CHANGES_PER_REQUEST, MAX_NAME_BYTES, MAX_SETTING_BYTES_PER_REQUEST};
 use crate::settings::SettingError;
 
 /// Messages quote the request, and have to fit a protocol string whatever it held.
@@ -38,6 +38,22 @@ impl Refusal {
         }
         let message = format!("One request may hold {limit} {what}, not {count}. Split it up.");
         Err(Self::new(ErrorCode::POLICY_VIOLATION, message))
+    }
+
+    /// Refuses one more of `what` in a cluster that has `count`.
+    pub fn unless_below(count: usize, limit: usize, what: &str) -> Result<(), Self> {
+        if count < limit {
+            return Ok(());
+        }
+        let message = format!("The cluster has {limit} {what}, which is the limit. Delete some.");
+        Err(Self::new(ErrorCode::POLICY_VIOLATION, message))
+    }
+
+    pub fn unless_named(name: &str, what: &str) -> Result<(), Self> {
+        if (1..=MAX_NAME_BYTES).contains(&name.len()) {
+            return Ok(());
+        }
+        Err(Self::invalid_request(format!("The {what} must have 1 to {MAX_NAME_BYTES} bytes.")))
     }
 
     /// Refuses a request whose settings, given as names and values, are too many or too large.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_wire::{NodeId, TopicId};
 
 use super::{Broker, Image, Partition, Topic};
-use crate::record::{BrokerRecord, PartitionRecord, TopicRecord};
+use crate::record::{BrokerRecord, PartitionRecord, PasswordRecord, TopicRecord};
 use crate::{Overrides, Record};
 
 impl Image {
@@ -68,6 +68,14 @@ impl Image {
                 let by_broker = Arc::make_mut(&mut self.broker_overrides);
                 set(by_broker.entry(record.node).or_default(), &record.name, &record.value);
                 by_broker.retain(|_, overrides| !overrides.is_empty());
+            }
+            Record::Acl(record) if record.exists => {
+                Arc::make_mut(&mut self.acls).insert(&record.acl)
+            }
+            Record::Acl(record) => Arc::make_mut(&mut self.acls).remove(&record.acl),
+            Record::Password(record) => self.put_password(record),
+            Record::Quota(record) => {
+                Arc::make_mut(&mut self.quotas).set(&record.entity, record.rates)
             }
             Record::GroupSetting(record) => {
                 let by_group = Arc::make_mut(&mut self.group_overrides);
@@ -138,6 +146,18 @@ impl Image {
             reassignment: record.reassignment.clone().map(Box::new),
         };
         Some(())
+    }
+
+    fn put_password(&mut self, PasswordRecord { user, hash, credential }: &PasswordRecord) {
+        let by_user = Arc::make_mut(&mut self.passwords);
+        let passwords = Arc::make_mut(by_user.entry(user.as_str().into()).or_default());
+        match credential {
+            Some(credential) => passwords.insert(*hash, credential.clone()),
+            None => passwords.remove(hash),
+        };
+        if passwords.is_empty() {
+            by_user.remove(user.as_str());
+        }
     }
 
     fn broker_mut(&mut self, id: NodeId) -> Option<&mut Broker> {

@@ -7,15 +7,20 @@ mod snapshot;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use klamm_wire::sasl::{Credential, Hash};
 use klamm_wire::{NodeId, PartitionId, TopicId};
 
 pub use self::model::{Broker, Partition, Topic};
+use crate::access::{Acls, Quotas};
 use crate::features::supported_levels;
 use crate::{FormatError, Overrides, Rebalance};
 
 pub(crate) const MIN_ISR: &str = "min.insync.replicas";
 
 static NO_OVERRIDES: Overrides = Overrides::new();
+
+/// Of one user.
+pub type Passwords = BTreeMap<Hash, Credential>;
 
 /// The cluster's metadata at one version. A clone is cheap, and shares all that does not change.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,6 +38,9 @@ pub struct Image {
     rebalance: Option<Arc<Rebalance>>,
     draining: Arc<BTreeSet<NodeId>>,
     retired: Arc<BTreeSet<NodeId>>,
+    acls: Arc<Acls>,
+    passwords: Arc<BTreeMap<Arc<str>, Arc<Passwords>>>,
+    quotas: Arc<Quotas>,
 }
 
 impl Image {
@@ -149,6 +157,28 @@ impl Image {
     /// The groups that have overrides, by id.
     pub fn configured_groups(&self) -> impl ExactSizeIterator<Item = &str> {
         self.group_overrides.keys().map(Arc::as_ref)
+    }
+
+    pub fn acls(&self) -> &Acls {
+        &self.acls
+    }
+
+    /// It may also say so of ACLs that were changed back, or read anew from a snapshot.
+    pub fn has_other_acls_than(&self, older: &Image) -> bool {
+        !Arc::ptr_eq(&self.acls, &older.acls)
+    }
+
+    pub fn passwords_of(&self, user: &str) -> Option<&Passwords> {
+        self.passwords.get(user).map(Arc::as_ref)
+    }
+
+    /// The users that have a password, by name.
+    pub fn users(&self) -> impl ExactSizeIterator<Item = (&str, &Passwords)> {
+        self.passwords.iter().map(|(user, passwords)| (&**user, &**passwords))
+    }
+
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
     }
 
     /// `min.insync.replicas` from the active controller's file, if that sets it. It takes the place

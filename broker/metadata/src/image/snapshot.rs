@@ -2,14 +2,15 @@
 
 use bytes::{Buf, Bytes};
 use klamm_wire::Encoder;
+use klamm_wire::acl::AclFilter;
 
 use super::{Broker, Image, Topic};
 use crate::features::format_version;
 use crate::record::{
-    self, BrokerRecord, BrokerSettingRecord, BrokerStatusRecord, ClusterSettingRecord,
+    self, AclRecord, BrokerRecord, BrokerSettingRecord, BrokerStatusRecord, ClusterSettingRecord,
     DefaultMinIsrRecord, DrainingRecord, FailedReplicasRecord, FeatureLevelRecord,
-    GroupSettingRecord, PermitRecord, ProducerIdsRecord, RebalanceRecord, RefillRecord,
-    TopicRecord, TopicSettingRecord, UnregisterRecord,
+    GroupSettingRecord, PasswordRecord, PermitRecord, ProducerIdsRecord, QuotaRecord,
+    RebalanceRecord, RefillRecord, TopicRecord, TopicSettingRecord, UnregisterRecord,
 };
 use crate::{FormatError, Overrides, Record};
 
@@ -54,6 +55,17 @@ impl Image {
             for (name, value) in settings(overrides) {
                 records.push(GroupSettingRecord { group: group.to_string(), name, value }.into());
             }
+        }
+        let acls = self.acls.matching(&AclFilter::default()).into_iter();
+        records.extend(acls.map(|acl| AclRecord { acl, exists: true }.into()));
+        for (user, passwords) in self.users() {
+            for (&hash, credential) in passwords {
+                let (user, credential) = (user.to_owned(), Some(credential.clone()));
+                records.push(PasswordRecord { user, hash, credential }.into());
+            }
+        }
+        for (entity, &rates) in self.quotas.iter() {
+            records.push(QuotaRecord { entity: entity.clone(), rates }.into());
         }
         records.extend(self.brokers().flat_map(broker_records));
         records.extend(self.topics().flat_map(topic_records));

@@ -5,6 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use klamm_wire::acl::Acl;
+use klamm_wire::quota::{Entity, Rates};
+use klamm_wire::sasl::{Credential, Hash};
 use klamm_wire::{BrokerEpoch, DirectoryId, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 
 klamm_wire::messages! {
@@ -147,6 +150,25 @@ klamm_wire::messages! {
         group: String,
         name: String,
         value: Option<String>,
+    }
+
+    /// Adds an ACL, or removes it.
+    pub struct AclRecord [0..=0, flexible 0..] {
+        acl: Acl,
+        exists: bool,
+    }
+
+    /// Sets a user's password for one SCRAM mechanism, or with no credential removes it.
+    pub struct PasswordRecord [0..=0, flexible 0..] {
+        user: String,
+        hash: Hash,
+        credential: Option<Credential>,
+    }
+
+    /// Names all the quotas of an entity.
+    pub struct QuotaRecord [0..=0, flexible 0..] {
+        entity: Entity,
+        rates: Rates,
     }
 
     /// The quorum was rebuilt from one survivor, whose log may have lacked the last decisions.

@@ -98,6 +98,9 @@ records! {
     16 => Unregister(UnregisterRecord),
     17 => Permit(PermitRecord),
     18 => Refill(RefillRecord),
+    19 => Acl(AclRecord),
+    20 => Password(PasswordRecord),
+    21 => Quota(QuotaRecord),
 }
 
 /// In the form that every release can read.

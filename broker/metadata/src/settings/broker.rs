@@ -1,6 +1,8 @@
 //! The broker settings that Klamm honours. Those that are defaults for topics are declared with
 //! the topic settings.
 
+use std::net::IpAddr;
+
 use super::definition::{Objection, Setting, optional, setting, settings};
 use super::value::Kind::{Boolean, List, SomeOf, Text};
 use super::value::{Value, int, long, short};
@@ -40,7 +42,7 @@ settings! {
         "The addresses that clients and other nodes are given, in the form of `listeners`.");
     LISTENER_SECURITY_PROTOCOL_MAP = setting("listener.security.protocol.map", Text,
         "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
-        "Each listener's protocol, as `NAME:PROTOCOL`. Those in use must be `PLAINTEXT`.");
+        "Each listener's protocol, as `NAME:PROTOCOL`.");
     CONTROLLER_LISTENER_NAMES = optional("controller.listener.names", List,
         "The listeners for the metadata quorum. Other nodes use the first.");
     INTER_BROKER_LISTENER_NAME = optional("inter.broker.listener.name", Text,
@@ -119,8 +121,20 @@ settings! {
     CONNECTIONS_MAX_IDLE_MS = setting("connections.max.idle.ms", long(-1).except_zero(), "600000",
         "The idle time after which a connection is closed; -1 for never.");
     MAX_CONNECTIONS = setting("max.connections", int(1), UNLIMITED,
-        "The most connections that are open at once. Further ones wait.")
+        "The most connections that are open at once, and never more than half of the limit on \
+         open files. Further ones are closed.")
         .dynamic();
+    MAX_CONNECTIONS_PER_IP = setting("max.connections.per.ip", int(0), UNLIMITED,
+        "The same from any one address.")
+        .dynamic();
+    MAX_CONNECTIONS_PER_IP_OVERRIDES = setting("max.connections.per.ip.overrides", List, "",
+        "Other limits for single addresses, as `IP:COUNT`.")
+        .guard(limits_of_addresses)
+        .dynamic();
+    CONNECTIONS_MAX_STALL_MS = setting("connections.max.stall.ms", int(1), "30000",
+        "How long a half-sent request may stall, and a connection may take to log in. Klamm only.");
+    QUEUED_MAX_REQUEST_BYTES = setting("queued.max.request.bytes", long(-1).except_zero(), "-1",
+        "The memory for all requests and responses; -1 for 256 MiB.");
     MAX_REQUEST_PARTITION_SIZE_LIMIT = setting("max.request.partition.size.limit", int(1), "2000",
         "The most partitions in one `DescribeTopicPartitions` response.");
 
@@ -210,6 +224,18 @@ settings! {
         "Which way a live group may change protocol: `upgrade` from classic, `downgrade` to it, \
          `bidirectional` or `disabled`.")
         .guard(migration_policy);
+}
+
+/// One item of `max.connections.per.ip.overrides`.
+pub(super) fn limit_of_address(item: &str) -> Option<(IpAddr, usize)> {
+    let (address, count) = item.rsplit_once(':')?;
+    let address: IpAddr = address.trim().trim_matches(['[', ']']).parse().ok()?;
+    Some((address.to_canonical(), count.trim().parse().ok()?))
+}
+
+fn limits_of_addresses(list: &Value) -> Option<Objection> {
+    (!matches!(list, Value::List(items) if items.iter().all(|it| limit_of_address(it).is_some())))
+        .then_some(Objection::Invalid("a list of IP:COUNT, with addresses and not host names"))
 }
 
 fn includes_broker(roles: &Value) -> Option<Objection> {

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use super::definition::{Setting, Unit};
 use super::error::{SettingError, excerpt};
-use super::{broker, group, inert, lag, topic};
+use super::{broker, group, inert, lag, security, topic};
 
 /// No real name comes near this, and it bounds the cost of looking for a suggestion.
 const LONGEST_NAME: usize = 200;
 
 static BROKER_SETTINGS: LazyLock<BTreeMap<&str, Setting>> = LazyLock::new(|| {
     (broker::ALL.iter().copied())
+        .chain(security::ALL.iter().copied())
         .chain(lag::ALL.iter().copied())
         .chain(topic::ALL.iter().flat_map(topic_defaults))
         .chain(inert::broker_settings())
@@ -64,7 +65,7 @@ pub(super) fn find_group_setting(name: &str) -> Result<&'static Setting, Setting
     found.ok_or_else(|| unknown("group", name, closest(name, settings()).map(str::to_owned)))
 }
 
-/// Also finds the names that are made from a pattern, all of which are without effect.
+/// Also finds the names that are made from a pattern.
 pub(super) fn find_broker_setting(name: &str) -> Result<&'static Setting, SettingError> {
     if let Some(setting) = broker_setting(name) {
         return Ok(setting);
@@ -86,8 +87,10 @@ pub(super) fn find_broker_setting(name: &str) -> Result<&'static Setting, Settin
         .split_once('.')
         .map(|(_, base)| base)
         .filter(|base| base.starts_with("sasl.") || *base == "connections.max.reauth.ms");
-    if broker_setting(rest).or_else(|| broker_setting(after_mechanism?)).is_some() {
-        return Ok(&inert::LISTENER_SETTING);
+    if let Some(setting) = broker_setting(rest).or_else(|| broker_setting(after_mechanism?)) {
+        // A guard refuses what would be unsafe to ignore, for one listener as for all.
+        let is_own = setting.per_listener || setting.inert.is_some();
+        return Ok(if is_own { setting } else { &inert::LISTENER_SETTING });
     }
     let base = after_mechanism.unwrap_or(rest);
     let mechanism = rest.strip_suffix(base).unwrap_or_default();
@@ -99,12 +102,20 @@ pub(super) fn find_broker_setting(name: &str) -> Result<&'static Setting, Settin
     ))
 }
 
+/// The listener that a setting is for, if it is for one.
+pub fn listener_of(name: &str) -> Option<&str> {
+    split_listener_prefix(name).map(|(listener, _)| listener)
+}
+
 fn split_listener_prefix(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("listener.name.")?.split_once('.')
 }
 
 fn unknown(resource: &'static str, name: &str, suggestion: Option<String>) -> SettingError {
-    SettingError::Unknown { resource, name: excerpt(name), suggestion }
+    // A line of a key whose continuation mark is missing is read as a name.
+    let may_be_secret = name.len() >= 32 && !name.contains('.');
+    let name = if may_be_secret { "(a long name with no dot)".to_owned() } else { excerpt(name) };
+    SettingError::Unknown { resource, name, suggestion }
 }
 
 /// The nearest name, if at most a third of it differs. Of equals, one that has an effect wins.

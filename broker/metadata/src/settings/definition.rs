@@ -12,6 +12,8 @@ pub struct Setting {
     pub(super) inert: Option<&'static str>,
     pub(super) guard: Option<Guard>,
     pub(super) dynamic: bool,
+    /// It is also honoured as `listener.name.NAME.SETTING`.
+    pub(super) per_listener: bool,
     /// The broker settings that supply the value while this one is unset, the strongest first.
     pub(super) synonyms: &'static [Synonym],
 }
@@ -91,6 +93,7 @@ pub(super) const fn optional(
         inert: None,
         guard: None,
         dynamic: false,
+        per_listener: false,
         synonyms: &[],
     }
 }
@@ -102,6 +105,10 @@ impl Setting {
 
     pub(super) const fn dynamic(self) -> Self {
         Self { dynamic: true, ..self }
+    }
+
+    pub(super) const fn per_listener(self) -> Self {
+        Self { per_listener: true, ..self }
     }
 
     pub(super) const fn guard(self, guard: Guard) -> Self {

@@ -50,11 +50,12 @@ pub fn describe_broker(layers: &Layers) -> Vec<Description> {
     let typed = broker_settings().filter(is_typed).map(|setting| {
         description(setting, layers.broker_value(setting), &layers.broker_candidates(setting))
     });
-    let untyped = layers.file.keys().filter_map(|name| {
-        let setting = find_broker_setting(name).ok().filter(|setting| !is_typed(setting))?;
-        Some(concealed(name, setting))
+    let others = layers.file.iter().filter_map(|(name, text)| {
+        let setting =
+            find_broker_setting(name).ok().filter(|it| !is_typed(it) || it.name != name)?;
+        Some(as_written(name, text, setting))
     });
-    sorted(typed.chain(untyped))
+    sorted(typed.chain(others))
 }
 
 /// Only the defaults that were set for the whole running cluster.
@@ -74,32 +75,35 @@ fn description(
     in_force: Option<(Value, Source)>,
     candidates: &[Candidate],
 ) -> Description {
+    // As in Kafka, a value of unknown type is withheld too: it may be a password.
+    let sensitive = matches!(setting.kind.value_type(), ValueType::Password | ValueType::Unknown);
     let synonyms = candidates.iter().map(|candidate| SourcedValue {
         name: candidate.name.to_owned(),
-        value: Some(candidate.text.to_owned()),
+        value: (!sensitive).then(|| candidate.text.to_owned()),
         source: candidate.source,
     });
     Description {
         name: setting.name.to_owned(),
-        value: in_force.as_ref().map(|(value, _)| value.to_string()),
+        value: in_force.as_ref().filter(|_| !sensitive).map(|(value, _)| value.to_string()),
         source: in_force.map_or(Source::Default, |(_, source)| source),
         value_type: setting.kind.value_type(),
         read_only: !setting.dynamic,
-        sensitive: false,
+        sensitive,
         synonyms: synonyms.collect(),
         documentation: documentation(setting),
     }
 }
 
-/// As in Kafka, a value of unknown type is withheld: it may be a password.
-fn concealed(name: &str, setting: &Setting) -> Description {
-    Description {
+/// A setting of the file that has no type, or a name that is made from a pattern.
+fn as_written(name: &str, text: &str, setting: &Setting) -> Description {
+    let in_force = setting.kind.parse(text).map(|value| (value, Source::File));
+    let described = description(setting, in_force, &[]);
+    let own = SourcedValue {
         name: name.to_owned(),
+        value: described.value.clone(),
         source: Source::File,
-        sensitive: true,
-        synonyms: vec![SourcedValue { name: name.to_owned(), value: None, source: Source::File }],
-        ..description(setting, None, &[])
-    }
+    };
+    Description { name: name.to_owned(), synonyms: vec![own], ..described }
 }
 
 fn documentation(setting: &Setting) -> String {

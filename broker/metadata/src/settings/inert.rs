@@ -8,9 +8,9 @@ use super::value::{Kind, Value, long};
 pub(super) mod reason {
     pub const COMPACTION_THROTTLE: &str = "a throttle on compaction is not built yet";
     pub const COMPRESSION_LEVELS: &str = "a choice of compression level is not built yet";
-    pub const PER_LISTENER: &str = "settings for one listener are not built yet";
-    pub const QUOTAS: &str = "quotas are not built yet";
-    pub const SECURITY: &str = "TLS, SASL and ACLs are not built yet";
+    pub const OTHER_LOGINS: &str = "OAUTHBEARER, Kerberos and delegation tokens are not built yet";
+    pub const PER_LISTENER: &str = "a value of it for one listener is not built yet";
+    pub const QUOTAS: &str = "quotas on anything but bytes are not built yet";
     pub const SHARE_GROUPS: &str = "share groups are not built yet";
     pub const STREAMS: &str = "the streams group protocol is not built yet";
     pub const TIERED_STORAGE: &str = "tiered storage is not built yet";
@@ -20,6 +20,8 @@ pub(super) mod reason {
     pub const GROUP_PROTOCOLS: &str =
         "it has no meaning here, where the classic and consumer protocols, and no others, are on";
     pub const INTERNALS: &str = "it tunes Kafka's own implementation and has no meaning here";
+    pub const JAVA_TLS: &str = "it tunes Java's TLS and has no meaning here";
+    pub const KEY_PASSWORDS: &str = "it has no meaning here, where keys are PEM and not encrypted";
     pub const LOG_INTERNALS: &str = "it tunes Kafka's own log files and has no meaning here";
     pub const METRICS: &str = "it has no meaning here, where metrics.listener serves the metrics";
     pub const ONE_DIRECTORY: &str = "it has no meaning here, where a node has one data directory";
@@ -64,10 +66,10 @@ const LOG_DIRS_THROTTLE: Setting = optional(
 /// Harmless at Kafka's default, and refused otherwise: to run on would break a promise.
 const GUARDED: &[Setting] = &[
     unchecked("alter.config.policy.class.name", reason::PLUGINS).guard(no_policy),
-    unchecked("authorizer.class.name", reason::SECURITY).guard(no_authorizer),
     unchecked("config.providers", reason::PLUGINS).guard(no_providers),
     unchecked("create.topic.policy.class.name", reason::PLUGINS).guard(no_policy),
-    unchecked("security.inter.broker.protocol", reason::SECURITY).guard(plaintext_only),
+    unchecked("principal.builder.class", reason::PLUGINS).guard(default_principals),
+    unchecked("sasl.server.callback.handler.class", reason::PLUGINS).guard(no_login_check),
     Setting {
         kind: Kind::Boolean,
         ..unchecked("remote.log.storage.system.enable", reason::TIERED_STORAGE)
@@ -85,9 +87,12 @@ fn no_policy(class: &Value) -> Option<Objection> {
     (*class != Value::Text("")).then_some(Objection::Refused(reason))
 }
 
-fn no_authorizer(class: &Value) -> Option<Objection> {
-    let reason = "ACLs are not built yet, so every client would be allowed everything";
-    (*class != Value::Text("")).then_some(Objection::Refused(reason))
+fn default_principals(class: &Value) -> Option<Objection> {
+    const DEFAULT: &str =
+        "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder";
+    let reason = "Klamm loads no Java classes, so ACLs would meet other principals; \
+                  see ssl.principal.mapping.rules";
+    (!matches!(class, Value::Text("" | DEFAULT))).then_some(Objection::Refused(reason))
 }
 
 fn no_providers(providers: &Value) -> Option<Objection> {
@@ -96,9 +101,9 @@ fn no_providers(providers: &Value) -> Option<Objection> {
     (*providers != Value::Text("")).then_some(Objection::Refused(reason))
 }
 
-fn plaintext_only(protocol: &Value) -> Option<Objection> {
-    let reason = "TLS and SASL are not built yet, so brokers can only talk PLAINTEXT";
-    (*protocol != Value::Text("PLAINTEXT")).then_some(Objection::Refused(reason))
+fn no_login_check(class: &Value) -> Option<Objection> {
+    let reason = "Klamm loads no Java classes, so that handler would not check the logins";
+    (*class != Value::Text("")).then_some(Objection::Refused(reason))
 }
 
 fn no_migration(enabled: &Value) -> Option<Objection> {
@@ -108,12 +113,16 @@ fn no_migration(enabled: &Value) -> Option<Objection> {
 
 #[rustfmt::skip]
 const BY_REASON: &[(&str, &str)] = &[
-    (reason::SECURITY, "
-        allow.everyone.if.no.acl.found connection.failed.authentication.delay.ms
-        connections.max.reauth.ms delegation.token.expiry.check.interval.ms
+    (reason::KEY_PASSWORDS, "ssl.key.password ssl.keystore.password ssl.truststore.password"),
+    (reason::JAVA_TLS, "
+        security.providers ssl.allow.dn.changes ssl.allow.san.changes ssl.keymanager.algorithm
+        ssl.protocol ssl.provider ssl.secure.random.implementation ssl.trustmanager.algorithm"),
+    (reason::PLUGINS, "
+        client.quota.callback.class sasl.client.callback.handler.class ssl.engine.factory.class"),
+    (reason::OTHER_LOGINS, "
+        delegation.token.expiry.check.interval.ms
         delegation.token.expiry.time.ms delegation.token.max.lifetime.ms
-        delegation.token.secret.key early.start.listeners principal.builder.class
-        sasl.client.callback.handler.class sasl.enabled.mechanisms sasl.jaas.config
+        delegation.token.secret.key
         sasl.kerberos.kinit.cmd sasl.kerberos.min.time.before.relogin
         sasl.kerberos.principal.to.local.rules sasl.kerberos.service.name
         sasl.kerberos.ticket.renew.jitter sasl.kerberos.ticket.renew.window.factor
@@ -121,8 +130,7 @@ const BY_REASON: &[(&str, &str)] = &[
         sasl.login.read.timeout.ms sasl.login.refresh.buffer.seconds
         sasl.login.refresh.min.period.seconds sasl.login.refresh.window.factor
         sasl.login.refresh.window.jitter sasl.login.retry.backoff.max.ms
-        sasl.login.retry.backoff.ms sasl.mechanism.controller.protocol
-        sasl.mechanism.inter.broker.protocol sasl.oauthbearer.assertion.algorithm
+        sasl.login.retry.backoff.ms sasl.oauthbearer.assertion.algorithm
         sasl.oauthbearer.assertion.claim.aud sasl.oauthbearer.assertion.claim.exp.seconds
         sasl.oauthbearer.assertion.claim.iss sasl.oauthbearer.assertion.claim.jti.include
         sasl.oauthbearer.assertion.claim.nbf.seconds sasl.oauthbearer.assertion.claim.sub
@@ -136,15 +144,7 @@ const BY_REASON: &[(&str, &str)] = &[
         sasl.oauthbearer.jwks.endpoint.retry.backoff.ms sasl.oauthbearer.jwks.endpoint.url
         sasl.oauthbearer.jwt.retriever.class sasl.oauthbearer.jwt.validator.class
         sasl.oauthbearer.scope sasl.oauthbearer.scope.claim.name sasl.oauthbearer.sub.claim.name
-        sasl.oauthbearer.token.endpoint.url sasl.server.callback.handler.class
-        sasl.server.max.receive.size security.providers ssl.allow.dn.changes ssl.allow.san.changes
-        ssl.cipher.suites ssl.client.auth ssl.enabled.protocols
-        ssl.endpoint.identification.algorithm ssl.engine.factory.class ssl.key.password
-        ssl.keymanager.algorithm ssl.keystore.certificate.chain ssl.keystore.key
-        ssl.keystore.location ssl.keystore.password ssl.keystore.type ssl.principal.mapping.rules
-        ssl.protocol ssl.provider ssl.secure.random.implementation ssl.trustmanager.algorithm
-        ssl.truststore.certificates ssl.truststore.location ssl.truststore.password
-        ssl.truststore.type super.users"),
+        sasl.oauthbearer.token.endpoint.url"),
     (reason::TIERED_STORAGE, "
         follower.fetch.last.tiered.offset.enable remote.fetch.max.wait.ms
         remote.list.offsets.request.timeout.ms remote.log.index.file.cache.total.size.bytes
@@ -209,9 +209,10 @@ const BY_REASON: &[(&str, &str)] = &[
         alter.log.dirs.replication.quota.window.size.seconds cordoned.log.dirs
         log.dir.failure.timeout.ms metadata.log.dir num.replica.alter.log.dirs.threads"),
     (reason::QUOTAS, "
-        client.quota.callback.class controller.quota.window.num
-        controller.quota.window.size.seconds max.connection.creation.rate max.connections.per.ip
-        max.connections.per.ip.overrides quota.window.num quota.window.size.seconds
+        controller.quota.window.num controller.quota.window.size.seconds
+        max.connection.creation.rate"),
+    (reason::INTERNALS, "
+        early.start.listeners quota.window.num quota.window.size.seconds
         replication.quota.window.num replication.quota.window.size.seconds"),
     (reason::METRICS, "
         kafka.metrics.polling.interval.secs kafka.metrics.reporters metric.reporters
@@ -224,7 +225,7 @@ const BY_REASON: &[(&str, &str)] = &[
         group.coordinator.cached.buffer.max.bytes group.coordinator.threads num.io.threads
         num.network.threads num.recovery.threads.per.data.dir num.replica.fetchers
         offsets.load.buffer.size producer.purgatory.purge.interval.requests
-        queued.max.request.bytes queued.max.requests replica.socket.receive.buffer.bytes
+        queued.max.requests replica.socket.receive.buffer.bytes
         socket.listen.backlog.size socket.receive.buffer.bytes socket.send.buffer.bytes"),
     (reason::QUORUM, "
         controller.performance.always.log.threshold.ms controller.performance.sample.period.ms

@@ -13,6 +13,7 @@ mod layers;
 mod operation;
 mod requests;
 mod resolve;
+pub mod security;
 mod throttled;
 mod topic;
 mod validate;
@@ -21,6 +22,7 @@ mod value;
 #[cfg(test)]
 mod tests;
 
+pub use catalogue::listener_of;
 pub use conflict::{Conflict, conflicts};
 pub use definition::Setting;
 pub use describe::{
@@ -31,9 +33,10 @@ pub use group::{GroupSettings, check_group_overrides};
 pub use layers::{Layers, Source, SourcedValue};
 pub use operation::{Operation, Scope, apply_operation};
 pub use requests::{describe_resource, shortfall, validate_settings, why_no_settings};
-pub use resolve::{BrokerSettings, TopicSettings};
+pub use resolve::{BrokerSettings, ConnectionLimits, TopicSettings};
 pub use throttled::ThrottledReplicas;
 pub use validate::{
-    Effect, validate_dynamic_broker_setting, validate_static_broker_setting, validate_topic_setting,
+    Effect, is_secret, validate_dynamic_broker_setting, validate_static_broker_setting,
+    validate_topic_setting,
 };
 pub use value::ValueType;

@@ -1,5 +1,7 @@
 //! The settings that can change while a broker runs, as typed values.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use klamm_wire::batch::{Compression, TimestampType};
@@ -122,7 +124,6 @@ impl Default for TopicSettings {
 /// The dynamic settings of the broker itself, as opposed to those of its topics and groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BrokerSettings {
-    pub max_connections: usize,
     /// Bytes a second; `None` for no limit.
     pub leader_throttle: Option<u64>,
     /// Bytes a second; `None` for no limit.
@@ -135,19 +136,37 @@ pub struct BrokerSettings {
 
 impl BrokerSettings {
     pub fn resolve(layers: &Layers) -> Self {
-        let limit = layers.integer(&broker::MAX_CONNECTIONS).and_then(|it| it.try_into().ok());
         let rate = |setting: &Setting| {
             layers.integer(setting).filter(|&rate| rate < i64::MAX).map(i64::unsigned_abs)
         };
         let factor =
             |setting| layers.integer(setting).and_then(|it| it.try_into().ok()).unwrap_or(1);
         Self {
-            max_connections: limit.unwrap_or(usize::MAX),
             leader_throttle: rate(&broker::LEADER_THROTTLED_RATE),
             follower_throttle: rate(&broker::FOLLOWER_THROTTLED_RATE),
             refill_throttle: rate(&broker::REFILL_THROTTLED_RATE),
             default_factor: factor(&broker::DEFAULT_REPLICATION_FACTOR),
             offsets_topic_factor: factor(&broker::OFFSETS_TOPIC_REPLICATION_FACTOR),
+        }
+    }
+}
+
+/// How many connections may be open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConnectionLimits {
+    pub total: usize,
+    pub per_address: usize,
+    pub overrides: BTreeMap<IpAddr, usize>,
+}
+
+impl ConnectionLimits {
+    pub fn resolve(layers: &Layers) -> Self {
+        let limit = |it| layers.integer(it).and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX);
+        let overrides = layers.list(&broker::MAX_CONNECTIONS_PER_IP_OVERRIDES).into_iter();
+        Self {
+            total: limit(&broker::MAX_CONNECTIONS),
+            per_address: limit(&broker::MAX_CONNECTIONS_PER_IP),
+            overrides: overrides.filter_map(broker::limit_of_address).collect(),
         }
     }
 }

@@ -5,6 +5,7 @@ use super::catalogue::{find_broker_setting, find_group_setting, find_topic_setti
 use super::definition::{Objection, Setting};
 use super::error::{SettingError, excerpt};
 use super::topic::MIN_INSYNC_REPLICAS;
+use super::value::Kind;
 
 /// The longest string that every version of `DescribeConfigs` can carry.
 pub(super) const MAX_VALUE_BYTES: usize = i16::MAX as usize;
@@ -49,6 +50,11 @@ pub(super) fn validate_group_setting(name: &str, value: &str) -> Result<Effect, 
 /// Checks a setting that a broker is started with.
 pub fn validate_static_broker_setting(name: &str, value: &str) -> Result<Effect, SettingError> {
     check(find_broker_setting(name)?, name, value)
+}
+
+/// Whether the value of a broker setting must never be shown.
+pub fn is_secret(name: &str) -> bool {
+    find_broker_setting(name).is_ok_and(|it| matches!(it.kind, Kind::Password | Kind::Unchecked))
 }
 
 /// Checks a change to a running cluster: for one broker, or as the default of all.

@@ -15,6 +15,7 @@ pub enum ValueType {
     Long = 5,
     Double = 6,
     List = 7,
+    Password = 9,
 }
 
 /// The values that a setting takes.
@@ -25,6 +26,8 @@ pub(super) enum Kind {
     /// A number from 0 to 1.
     Ratio,
     Text,
+    /// Text that is never shown.
+    Password,
     OneOf(&'static [&'static str]),
     List,
     SomeOf(&'static [&'static str]),
@@ -75,6 +78,7 @@ impl Kind {
             Self::Ratio => ValueType::Double,
             Self::Text | Self::OneOf(_) => ValueType::String,
             Self::List | Self::SomeOf(_) => ValueType::List,
+            Self::Password => ValueType::Password,
             Self::Unchecked => ValueType::Unknown,
         }
     }
@@ -90,7 +94,7 @@ impl Kind {
                     .then_some(Value::Integer(number))
             }
             Self::Ratio => text.parse().ok().filter(|n| (0.0..=1.0).contains(n)).map(Value::Ratio),
-            Self::Text | Self::Unchecked => Some(Value::Text(text)),
+            Self::Text | Self::Password | Self::Unchecked => Some(Value::Text(text)),
             Self::OneOf(choices) => choices.contains(&text).then_some(Value::Text(text)),
             Self::List => {
                 Some(split_list(text)).filter(|list| !list.contains(&"")).map(Value::List)
@@ -114,7 +118,7 @@ impl Kind {
                 format!("a whole number {range}{}", if takes_zero { "" } else { ", other than 0" })
             }
             Self::Ratio => "a number from 0 to 1".into(),
-            Self::Text | Self::Unchecked => "text".into(),
+            Self::Text | Self::Password | Self::Unchecked => "text".into(),
             Self::OneOf(choices) => format!("one of {}", choices.join(", ")),
             Self::List => "a comma-separated list with no empty item".into(),
             Self::SomeOf(choices) => format!("a comma-separated list of {}", choices.join(" and ")),

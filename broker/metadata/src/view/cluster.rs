@@ -1,11 +1,12 @@
 //! The answer to `DescribeCluster`.
 
 use klamm_wire::ErrorCode;
+use klamm_wire::acl::ResourceType;
 use klamm_wire::messages::describe_cluster::{
     DescribeClusterBroker, DescribeClusterRequest, DescribeClusterResponse,
 };
 
-use super::{CLUSTER_OPERATIONS, View, operations_if};
+use super::{View, operations_if};
 use crate::Image;
 
 const BROKER_ENDPOINTS: i8 = 1;
@@ -51,7 +52,7 @@ pub fn describe_cluster(
         brokers: brokers.collect(),
         cluster_authorized_operations: operations_if(
             request.include_cluster_authorized_operations,
-            CLUSTER_OPERATIONS,
+            ResourceType::Cluster,
         ),
         ..DescribeClusterResponse::default()
     }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use klamm_wire::acl::ResourceType;
 use klamm_wire::messages::metadata::{
     MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseBroker,
     MetadataResponsePartition, MetadataResponseTopic,
 };
 use klamm_wire::{ErrorCode, NodeId, PartitionId, TopicId};
 
-use super::{CLUSTER_OPERATIONS, TOPIC_OPERATIONS, View, missing_topic_error, operations_if};
+use super::{View, missing_topic_error, operations_if};
 use crate::{Image, Partition, Topic, topic_name};
 
 /// Versions 10 and 11 have a topic id in their schema, but Kafka never served it.
@@ -43,7 +44,7 @@ pub fn metadata(
     };
     for topic in topics.iter_mut().filter(|topic| topic.name.is_some()) {
         topic.topic_authorized_operations =
-            operations_if(request.include_topic_authorized_operations, TOPIC_OPERATIONS);
+            operations_if(request.include_topic_authorized_operations, ResourceType::Topic);
     }
     let brokers = view.brokers().filter(|(broker, _)| !broker.fenced).map(|(broker, endpoint)| {
         MetadataResponseBroker {
@@ -60,7 +61,7 @@ pub fn metadata(
         topics,
         cluster_authorized_operations: operations_if(
             request.include_cluster_authorized_operations,
-            CLUSTER_OPERATIONS,
+            ResourceType::Cluster,
         ),
         ..MetadataResponse::default()
     }

@@ -1,13 +1,16 @@
 //! The image as clients see it, through the listener that they are connected to.
 
+mod access;
 mod cluster;
 mod config_resources;
 mod metadata;
 mod reassignments;
 mod topic_partitions;
 
+use klamm_wire::acl::ResourceType;
 use klamm_wire::{ErrorCode, NodeId, PartitionId};
 
+pub use self::access::{describe_acls, describe_quotas, describe_users};
 pub use self::cluster::describe_cluster;
 pub use self::config_resources::list_config_resources;
 pub use self::metadata::metadata;
@@ -15,21 +18,6 @@ pub use self::reassignments::list_reassignments;
 pub use self::topic_partitions::describe_topic_partitions;
 use crate::{Broker, Endpoint, Image, Partition, topic_name};
 
-// Bit n stands for the ACL operation with code n. With no authorizer, all that apply are allowed.
-const READ: i32 = 1 << 3;
-const WRITE: i32 = 1 << 4;
-const CREATE: i32 = 1 << 5;
-const DELETE: i32 = 1 << 6;
-const ALTER: i32 = 1 << 7;
-const DESCRIBE: i32 = 1 << 8;
-const CLUSTER_ACTION: i32 = 1 << 9;
-const DESCRIBE_CONFIGS: i32 = 1 << 10;
-const ALTER_CONFIGS: i32 = 1 << 11;
-const IDEMPOTENT_WRITE: i32 = 1 << 12;
-
-const SHARED_OPERATIONS: i32 = CREATE | ALTER | DESCRIBE | DESCRIBE_CONFIGS | ALTER_CONFIGS;
-const TOPIC_OPERATIONS: i32 = SHARED_OPERATIONS | READ | WRITE | DELETE;
-const CLUSTER_OPERATIONS: i32 = SHARED_OPERATIONS | CLUSTER_ACTION | IDEMPOTENT_WRITE;
 const OPERATIONS_NOT_ASKED_FOR: i32 = i32::MIN;
 
 #[derive(Clone, Copy)]
@@ -72,6 +60,7 @@ fn missing_topic_error(name: &str) -> ErrorCode {
     }
 }
 
-fn operations_if(asked: bool, operations: i32) -> i32 {
-    if asked { operations } else { OPERATIONS_NOT_ASKED_FOR }
+/// All that apply. Where there is an authorizer, the broker narrows them.
+fn operations_if(asked: bool, resource_type: ResourceType) -> i32 {
+    if asked { resource_type.operation_bits() } else { OPERATIONS_NOT_ASKED_FOR }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use klamm_wire::acl::ResourceType;
 use klamm_wire::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse,
     DescribeTopicPartitionsResponsePartition, DescribeTopicPartitionsResponseTopic,
 };
 use klamm_wire::{ErrorCode, PartitionId};
 
-use super::{TOPIC_OPERATIONS, View, missing_topic_error};
+use super::{View, missing_topic_error};
 use crate::{Image, Partition, topic_name};
 
 /// `page_limit` is the broker's `max.request.partition.size.limit`.
@@ -73,7 +74,7 @@ fn entry(name: &str, error_code: ErrorCode) -> DescribeTopicPartitionsResponseTo
         error_code,
         name: Some(name.to_owned()),
         is_internal: topic_name::is_internal(name),
-        topic_authorized_operations: TOPIC_OPERATIONS,
+        topic_authorized_operations: ResourceType::Topic.operation_bits(),
         ..DescribeTopicPartitionsResponseTopic::default()
     }
 }

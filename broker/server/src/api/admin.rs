@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::settings::{Operation, shortfall};
+use klamm_wire::Request;
 use klamm_wire::messages::validate_settings::resource_type::TOPIC;
 use klamm_wire::messages::{
-    alter_configs, alter_partition_reassignments, create_partitions, create_topics, delete_topics,
-    describe_quorum, elect_leaders, incremental_alter_configs, permits, rebalance,
+    alter_client_quotas, alter_configs, alter_partition_reassignments,
+    alter_user_scram_credentials, create_acls, create_partitions, create_topics, delete_acls,
+    delete_topics, describe_quorum, elect_leaders, incremental_alter_configs, permits, rebalance,
     unregister_broker, update_features,
 };
-use klamm_wire::{ErrorCode, Request};
 use tokio::time::timeout;
 use tracing::warn;
 
+use super::refusal::Refusable;
 use super::{RequestContext, millis};
 use crate::broker::Broker;
 use crate::controller::ControllerError;
@@ -24,7 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(60);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) trait Forwarded: Request {
+pub(super) trait Forwarded: Refusable {
     fn timeout_ms(&self) -> i32 {
         0
     }
@@ -34,9 +36,6 @@ pub(super) trait Forwarded: Request {
     fn shortfalls(&self, _response: &Self::Response) -> BTreeSet<String> {
         BTreeSet::new()
     }
-
-    /// The response that fails every part of the request.
-    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response;
 }
 
 pub(super) async fn forward<R: Forwarded>(
@@ -81,50 +80,6 @@ impl Forwarded for create_topics::CreateTopicsRequest {
             .filter_map(|it| shortfall(TOPIC, &it.name, it.value.as_deref()?))
             .collect()
     }
-
-    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-        let topics = self.topics.into_iter().map(|topic| create_topics::CreatableTopicResult {
-            name: topic.name,
-            error_code,
-            error_message: error_message.clone(),
-            ..Default::default()
-        });
-        Self::Response { topics: topics.collect(), ..Default::default() }
-    }
-}
-
-impl Forwarded for delete_topics::DeleteTopicsRequest {
-    fn timeout_ms(&self) -> i32 {
-        self.timeout_ms
-    }
-
-    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-        let named = self.topic_names.into_iter().map(|name| (Some(name), Default::default()));
-        let topics = named.chain(self.topics.into_iter().map(|topic| (topic.name, topic.topic_id)));
-        let responses = topics.map(|(name, topic_id)| delete_topics::DeletableTopicResult {
-            name,
-            topic_id,
-            error_code,
-            error_message: error_message.clone(),
-        });
-        Self::Response { responses: responses.collect(), ..Default::default() }
-    }
-}
-
-impl Forwarded for create_partitions::CreatePartitionsRequest {
-    fn timeout_ms(&self) -> i32 {
-        self.timeout_ms
-    }
-
-    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-        let results =
-            self.topics.into_iter().map(|topic| create_partitions::CreatePartitionsTopicResult {
-                name: topic.name,
-                error_code,
-                error_message: error_message.clone(),
-            });
-        Self::Response { results: results.collect(), ..Default::default() }
-    }
 }
 
 macro_rules! forwarded_config_change {
@@ -141,17 +96,6 @@ macro_rules! forwarded_config_change {
                 });
                 shortfalls.collect()
             }
-
-            fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-                let refuse = |it: $api::AlterConfigsResource| $api::AlterConfigsResourceResponse {
-                    resource_type: it.resource_type,
-                    resource_name: it.resource_name,
-                    error_code,
-                    error_message: error_message.clone(),
-                };
-                let responses = self.resources.into_iter().map(refuse).collect();
-                Self::Response { responses, ..Default::default() }
-            }
         }
     )*};
 }
@@ -162,48 +106,26 @@ forwarded_config_change! {
         |it| matches!(it.config_operation.try_into(), Ok(Operation::Set | Operation::Append));
 }
 
-impl Forwarded for elect_leaders::ElectLeadersRequest {
-    fn timeout_ms(&self) -> i32 {
-        self.timeout_ms
-    }
-
-    fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-        let refuse = |partition_id| elect_leaders::PartitionResult {
-            partition_id,
-            error_code,
-            error_message: error_message.clone(),
-        };
-        let results = self.topic_partitions.into_iter().flatten().map(|it| {
-            elect_leaders::ReplicaElectionResult {
-                topic: it.topic,
-                partition_result: it.partitions.into_iter().map(refuse).collect(),
-            }
-        });
-        Self::Response {
-            error_code,
-            replica_election_results: results.collect(),
-            ..Default::default()
-        }
-    }
-}
-
-macro_rules! forwarded_with_one_error {
+macro_rules! forwarded {
     ($($request:ty $([$timeout:ident])?),*) => {$(
         impl Forwarded for $request {
             $(fn timeout_ms(&self) -> i32 {
                 self.$timeout
             })?
-
-            fn refuse(self, error_code: ErrorCode, error_message: Option<String>) -> Self::Response {
-                Self::Response { error_code, error_message, ..Default::default() }
-            }
         }
     )*};
 }
 
-forwarded_with_one_error!(
+forwarded!(
+    alter_client_quotas::AlterClientQuotasRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest[timeout_ms],
+    alter_user_scram_credentials::AlterUserScramCredentialsRequest,
+    create_acls::CreateAclsRequest,
+    create_partitions::CreatePartitionsRequest[timeout_ms],
+    delete_acls::DeleteAclsRequest,
+    delete_topics::DeleteTopicsRequest[timeout_ms],
     describe_quorum::DescribeQuorumRequest,
+    elect_leaders::ElectLeadersRequest[timeout_ms],
     permits::AlterPermitsRequest,
     permits::DescribePermitsRequest,
     rebalance::AlterRebalanceRequest,

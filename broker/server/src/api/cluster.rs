@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::{Image, limits, settings, view};
+use klamm_wire::acl::Operation::Create;
+use klamm_wire::acl::ResourceType::Topic;
 use klamm_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use klamm_wire::messages::create_topics::{CreatableTopic, CreateTopicsRequest};
 use klamm_wire::messages::describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
@@ -18,6 +20,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message, VersionRange};
 use super::{RequestContext, admin, features, table};
 use crate::broker::Broker;
 use crate::internal::InternalTopic;
+use crate::security::Access;
 
 /// Clients ask again, so a slow creation must not hold up the news of their other topics.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -38,7 +41,7 @@ pub(super) fn api_versions(
             ..Default::default()
         };
     }
-    let served = table::served_on(&context.connection);
+    let served = table::served_on(&context.connection.door);
     ApiVersionsResponse {
         api_keys: served.map(|api| api_version(api.key, api.versions)).collect(),
         ..features::describe(image)
@@ -70,10 +73,11 @@ pub(super) async fn metadata(
         let (image, cluster_id) = (broker.image(), broker.quorum.cluster_id());
         view::metadata(&image, &request, context.version, context.listener(), cluster_id)
     };
-    let response = describe();
+    let mut response = describe();
     if !(request.allow_auto_topic_creation && broker.config.topics.auto_create) {
         return response;
     }
+    withhold_creation(&mut response, &context.access);
     let unknown =
         response.topics.iter().filter(|it| it.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
     let topics: Vec<_> = (unknown.filter_map(|topic| topic.name.as_deref()))
@@ -87,6 +91,7 @@ pub(super) async fn metadata(
     let version = CreateTopicsRequest::VERSIONS.max;
     let created = admin::execute(broker, &create, version, AUTO_CREATE_TIMEOUT).await;
     let mut response = describe();
+    withhold_creation(&mut response, &context.access);
     // A refusal that will not pass is reported. Anything else stays unknown, and is asked again.
     let refused = created.iter().flat_map(|created| &created.topics).filter(|result| {
         matches!(
@@ -101,6 +106,21 @@ pub(super) async fn metadata(
         }
     }
     response
+}
+
+/// Of the unknown topics, marks those that the caller may not have created.
+fn withhold_creation(response: &mut MetadataResponse, access: &Access) {
+    for topic in response
+        .topics
+        .iter_mut()
+        .filter(|it| it.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    {
+        let name = topic.name.as_deref().unwrap_or_default();
+        let may_create = access.has_on_cluster(Create) || access.has((Create, Topic), name);
+        if !(may_create && access.allows(Topic, name)) {
+            topic.error_code = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+        }
+    }
 }
 
 fn default_topic(broker: &Broker, name: &str) -> CreatableTopic {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::future::select_all;
 use klamm_metadata::Image;
+use klamm_metadata::access::Direction;
 use klamm_wire::batch::{self, Compression};
 use klamm_wire::messages::fetch::{
     AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse,
@@ -25,13 +26,20 @@ pub(super) async fn serve(
     context: &RequestContext,
     request: FetchRequest,
 ) -> FetchResponse {
-    let fetcher = match identify(broker, context, &request) {
+    let fetcher = match identify(context, &request) {
         Ok(fetcher) => fetcher,
         Err(error_code) => return FetchResponse { error_code, ..FetchResponse::default() },
     };
+    let is_for_consumer = matches!(fetcher, Fetcher::Consumer { .. });
+    let mut max_bytes = size(request.max_bytes).min(broker.config.limits.fetch_max_bytes);
+    let quota = is_for_consumer.then(|| context.quota(broker, Direction::Fetch)).flatten();
+    if let Some(quota) = &quota {
+        context.until_within_quota(broker, Direction::Fetch).await;
+        max_bytes = max_bytes.min(quota.bytes_per_second.try_into().unwrap_or(usize::MAX));
+    }
+    let max_bytes = max_bytes.min(broker.memory.fair_share());
     let (image, deadline) = (broker.image(), Instant::now() + millis(request.max_wait_ms));
-    let targets = locate(broker, &image, context.version, &request, fetcher);
-    let max_bytes = size(request.max_bytes).min(broker.config.limits.fetch_max_bytes);
+    let targets = locate(broker, &image, context, &request, fetcher);
     // Subscribing before planning leaves no moment in which a change could be missed.
     let mut changes: Vec<_> =
         targets.iter().flat_map(|it| &it.replica).map(|it| it.subscribe()).collect();
@@ -49,13 +57,20 @@ pub(super) async fn serve(
             break plan;
         }
     };
-    let is_for_consumer = matches!(fetcher, Fetcher::Consumer { .. });
+    // The connection takes over once the response exists. A follower never waits for memory, since
+    // the writes that hold it may be waiting for that follower.
+    let mut lease = broker.memory.lease();
+    match is_for_consumer {
+        true => lease.grow(plan.bytes()).await,
+        false => lease.add(plan.bytes()),
+    }
     let partitions = read(broker, &targets, plan, max_bytes, is_for_consumer).await;
-    respond(broker, context, &request, &targets, partitions)
+    let bytes = partitions.iter().flat_map(|it| &it.records).map(|records| records.len()).sum();
+    let throttle_time_ms = quota.map_or(0, |_| context.charge(broker, Direction::Fetch, bytes));
+    FetchResponse { throttle_time_ms, ..respond(broker, context, &request, &targets, partitions) }
 }
 
 fn identify<'a>(
-    broker: &Broker,
     context: &RequestContext,
     request: &'a FetchRequest,
 ) -> Result<Fetcher<'a>, ErrorCode> {
@@ -64,23 +79,23 @@ fn identify<'a>(
     if node.0 < 0 {
         let rack = (context.version >= 11).then_some(&*request.rack_id);
         Ok(Fetcher::Consumer { rack, isolation: Isolation::of_level(request.isolation_level) })
-    } else if context.listener() == broker.config.inter_broker_listener {
-        Ok(Fetcher::Follower { node, epoch: state.replica_epoch })
     } else {
-        Err(ErrorCode::CLUSTER_AUTHORIZATION_FAILED)
+        context.access.check_node().map(|()| Fetcher::Follower { node, epoch: state.replica_epoch })
     }
 }
 
 fn locate<'a>(
     broker: &Broker,
     image: &Image,
-    version: i16,
+    context: &RequestContext,
     request: &'a FetchRequest,
     fetcher: Fetcher,
 ) -> Vec<Target<'a>> {
     let mut targets = Vec::new();
+    let access = matches!(fetcher, Fetcher::Consumer { .. }).then_some(&context.access);
     for requested in &request.topics {
-        let topic = leaders::topic(image, version, &requested.topic, requested.topic_id);
+        let topic =
+            leaders::topic(image, access, context.version, &requested.topic, requested.topic_id);
         for wanted in &requested.partitions {
             let replica =
                 leaders::replica(broker, image, topic, wanted.partition).and_then(|replica| {

@@ -75,6 +75,10 @@ impl Plan {
         plan
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Whether to answer now. Tokens are not held while a fetch waits.
     pub fn is_due(&self, min_bytes: usize) -> bool {
         self.has_news || self.bytes >= min_bytes || !self.allowances.is_empty()

@@ -12,10 +12,10 @@ use super::RequestContext;
 use crate::broker::Broker;
 use crate::internal::InternalTopic;
 
-const GROUP_KEY: i8 = 0;
-const TRANSACTION_KEY: i8 = 1;
+pub(super) const GROUP_KEY: i8 = 0;
+pub(super) const TRANSACTION_KEY: i8 = 1;
 const SHARE_KEY: i8 = 2;
-const BATCHED_VERSION: i16 = 4;
+pub(super) const BATCHED_VERSION: i16 = 4;
 
 type Refusal = (ErrorCode, String);
 

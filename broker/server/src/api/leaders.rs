@@ -4,26 +4,32 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_metadata::{Image, Topic};
+use klamm_wire::acl::ResourceType;
 use klamm_wire::{ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId};
 
 use crate::broker::Broker;
 use crate::replicas::Partition;
+use crate::security::Access;
 
 pub(super) fn topic_named<'a>(image: &'a Image, name: &str) -> Result<&'a Topic, ErrorCode> {
     image.topic_named(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
 }
 
-/// `Produce` and `Fetch` name topics by id from version 13 on (KIP-516).
+/// For `Produce` and `Fetch`, which name topics by id from version 13 on (KIP-516). Without
+/// `access`, the caller is a follower.
 pub(super) fn topic<'a>(
     image: &'a Image,
+    access: Option<&Access>,
     version: i16,
     name: &str,
     id: TopicId,
 ) -> Result<&'a Topic, ErrorCode> {
+    let check = |name| access.map_or(Ok(()), |access| access.check(ResourceType::Topic, name));
     if version >= 13 {
-        image.topic(id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+        let topic = image.topic(id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
+        check(&topic.name).map(|()| topic)
     } else {
-        topic_named(image, name)
+        check(name).and_then(|()| topic_named(image, name))
     }
 }
 

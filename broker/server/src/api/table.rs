@@ -1,5 +1,5 @@
 //! The one list of APIs. Requests are routed by it and `ApiVersions` is answered from it, so
-//! nothing can be advertised that is not served.
+//! nothing can be advertised that is not served. Each is screened by its [`Guarded`] first.
 
 use std::sync::Arc;
 
@@ -7,28 +7,30 @@ use bytes::Bytes;
 use klamm_metadata::view;
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::{
-    add_offsets_to_txn, add_partitions_to_txn, alter_configs, alter_partition_reassignments,
-    api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
-    create_partitions, create_topics, delete_acls, delete_groups, delete_records, delete_topics,
-    describe_acls, describe_client_quotas, describe_cluster, describe_configs, describe_groups,
-    describe_lag, describe_log_dirs, describe_members, describe_producers, describe_quorum,
+    add_offsets_to_txn, add_partitions_to_txn, alter_client_quotas, alter_configs,
+    alter_partition_reassignments, alter_user_scram_credentials, api_versions,
+    consumer_group_describe, consumer_group_heartbeat, create_acls, create_partitions,
+    create_topics, delete_acls, delete_groups, delete_records, delete_topics, describe_acls,
+    describe_client_quotas, describe_cluster, describe_configs, describe_groups, describe_lag,
+    describe_log_dirs, describe_members, describe_producers, describe_quorum,
     describe_topic_partitions, describe_transactions, describe_user_scram_credentials,
     elect_leaders, end_txn, fetch, find_coordinator, heartbeat, incremental_alter_configs,
     init_producer_id, join_group, leave_group, list_config_resources, list_groups, list_offsets,
     list_partition_reassignments, list_transactions, measure_partitions, metadata, offset_commit,
     offset_delete, offset_fetch, offset_for_leader_epoch, permits, produce, rebalance, resets,
-    sync_group, txn_offset_commit, unregister_broker, update_features, validate_settings,
-    write_txn_markers,
+    sasl_authenticate, sasl_handshake, sync_group, txn_offset_commit, unregister_broker,
+    update_features, validate_settings, write_txn_markers,
 };
 use klamm_wire::{ApiKey, DecodeError, Message, Request, VersionRange};
 
 use self::Audience::{Anyone, Clients, Nodes};
-use super::{RequestContext, Started, absent, admin, cluster, log_dirs, offsets, producer_ids};
+use super::guard::{Guarded, Verdict};
+use super::{RequestContext, Started, acls, admin, cluster, log_dirs, offsets, producer_ids};
 use crate::broker::Broker;
 use crate::controller::EnvelopeRequest;
-use crate::network::ConnectionInfo;
+use crate::network::Door;
 use crate::quorum::messages as raft;
-use crate::{groups, lag, transactions};
+use crate::{groups, lag, security, transactions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Audience {
@@ -53,12 +55,14 @@ macro_rules! api {
             versions: <$request>::VERSIONS,
             audience: $audience,
             start: |$broker, $context, frame| {
-                let $body = decode_request::<$request>(frame, $context.version)?;
-                let reply = Box::pin(async move {
-                    let response = $response;
+                let mut $body = decode_request::<$request>(frame, $context.version)?;
+                Ok(Started::in_turn(async move {
+                    let response = match $body.screen(&$context.access, $context.version) {
+                        Verdict::Refuse(response) => response,
+                        verdict => verdict.amend($response),
+                    };
                     $context.encode::<$request>(&response)
-                });
-                Ok(Started { reply, is_pipelined: false })
+                }))
             },
         }
     };
@@ -106,18 +110,24 @@ static APIS: &[Api] = &[
     api!(
         Clients,
         offset_for_leader_epoch::OffsetForLeaderEpochRequest,
-        |broker, context, request| { offsets::for_leader_epoch(&broker, request) }
+        |broker, context, request| offsets::for_leader_epoch(&broker, request)
     ),
     api!(Clients, add_partitions_to_txn::AddPartitionsToTxnRequest, transactions::add_partitions),
     api!(Clients, add_offsets_to_txn::AddOffsetsToTxnRequest, transactions::add_offsets),
     api!(Clients, end_txn::EndTxnRequest, transactions::end),
     api!(Clients, write_txn_markers::WriteTxnMarkersRequest, transactions::write_markers),
     api!(Clients, txn_offset_commit::TxnOffsetCommitRequest, groups::txn_offset_commit),
-    api!(Clients, describe_acls::DescribeAclsRequest, |_broker, context, _request| {
-        absent::describe_acls()
+    api!(Clients, describe_acls::DescribeAclsRequest, |broker, context, it| acls::describe(
+        &broker, &it
+    )),
+    api!(Clients, create_acls::CreateAclsRequest, acls::alter),
+    api!(Clients, delete_acls::DeleteAclsRequest, acls::alter),
+    api!(Anyone, sasl_handshake::SaslHandshakeRequest, |_broker, context, request| {
+        security::handshake(&context.connection, &request, context.version)
     }),
-    api!(Clients, create_acls::CreateAclsRequest, |_broker, context, it| absent::create_acls(&it)),
-    api!(Clients, delete_acls::DeleteAclsRequest, |_broker, context, it| absent::delete_acls(&it)),
+    api!(Anyone, sasl_authenticate::SaslAuthenticateRequest, |broker, context, request| {
+        security::authenticate(&broker, &context.connection, request).await?
+    }),
     api!(Clients, describe_configs::DescribeConfigsRequest, |broker, context, request| {
         cluster::describe_configs(&broker, &request)
     }),
@@ -150,12 +160,14 @@ static APIS: &[Api] = &[
     api!(
         Clients,
         describe_client_quotas::DescribeClientQuotasRequest,
-        |_broker, context, request| absent::describe_quotas(&request)
+        |broker, context, request| view::describe_quotas(&broker.image(), &request)
     ),
+    api!(Clients, alter_client_quotas::AlterClientQuotasRequest, admin::forward),
+    api!(Clients, alter_user_scram_credentials::AlterUserScramCredentialsRequest, admin::forward),
     api!(
         Clients,
         describe_user_scram_credentials::DescribeUserScramCredentialsRequest,
-        |_broker, context, request| absent::describe_scram_users(request)
+        |broker, context, request| view::describe_users(&broker.image(), &request)
     ),
     api!(Anyone, describe_quorum::DescribeQuorumRequest, admin::forward),
     api!(Clients, describe_cluster::DescribeClusterRequest, |broker, context, request| {
@@ -167,7 +179,7 @@ static APIS: &[Api] = &[
     api!(
         Clients,
         describe_transactions::DescribeTransactionsRequest,
-        |broker, context, request| { transactions::describe(&broker, &request) }
+        |broker, context, request| transactions::describe(&broker, &request)
     ),
     api!(Clients, list_transactions::ListTransactionsRequest, |broker, context, request| {
         transactions::list(&broker, &request)
@@ -207,10 +219,51 @@ static APIS: &[Api] = &[
     api!(Clients, resets::DescribeResetsRequest, groups::describe_resets),
 ];
 
-pub(super) fn served_on(connection: &ConnectionInfo) -> impl Iterator<Item = &'static Api> {
+pub(super) fn served_on(door: &Door) -> impl Iterator<Item = &'static Api> {
     APIS.iter().filter(|api| match api.audience {
-        Clients => !connection.listener.is_controller,
-        Nodes => connection.takes_raft,
+        Clients => !door.listener.is_controller,
+        Nodes => door.takes_raft,
         Anyone => true,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::security::rights::{NODE, Right, needs};
+
+    const MANUAL: &str = include_str!("../../../../docs/security.md");
+
+    #[test]
+    fn the_table_of_rights_has_every_api_that_is_served_and_no_other() {
+        let served: BTreeSet<_> = APIS.iter().map(|api| api.key).collect();
+        let listed: BTreeSet<_> =
+            (0..=i16::MAX).map(ApiKey).filter(|key| needs(*key).is_some()).collect();
+        assert_eq!(served, listed);
+        for api in APIS.iter().filter(|api| api.audience == Nodes) {
+            assert_eq!(needs(api.key).unwrap().always, [NODE]);
+        }
+    }
+
+    #[test]
+    fn the_manual_gives_the_rights_of_every_api() {
+        let list = |rights: &[Right]| {
+            Vec::from_iter(rights.iter().map(|(op, kind)| format!("{kind} {op}"))).join(", ")
+        };
+        let mut rows: Vec<(String, Vec<String>)> = Vec::new();
+        for api in APIS {
+            let needs = needs(api.key).unwrap();
+            let rights = format!("{} | {}", list(needs.always), list(needs.sometimes));
+            match rows.iter_mut().find(|(other, _)| *other == rights) {
+                Some((_, names)) => names.push(api.key.to_string()),
+                None => rows.push((rights, vec![api.key.to_string()])),
+            }
+        }
+        let rows =
+            rows.iter().map(|(rights, names)| format!("| {} | {rights} |\n", names.join(", ")));
+        let table: String = rows.collect();
+        assert!(MANUAL.contains(&table), "the table should be:\n{table}");
+    }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use klamm_metadata::settings::{Layers, Setting, broker};
+use klamm_client::security::Protocol;
+use klamm_metadata::settings::{Layers, Setting, broker, security};
 
 use super::ConfigError;
 use super::address::{Address, malformed};
 
 const PLAINTEXT: &str = "PLAINTEXT";
-const PROTOCOLS: [&str; 4] = [PLAINTEXT, "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
@@ -45,12 +45,10 @@ pub(super) struct Node<'a> {
 pub(super) fn read(layers: &Layers, node: &Node) -> Result<Vec<Listener>, ConfigError> {
     let bound = endpoints(layers, &broker::LISTENERS)?;
     let advertised = endpoints(layers, &broker::ADVERTISED_LISTENERS)?;
-    let controller_names = layers.list(&broker::CONTROLLER_LISTENER_NAMES);
-    let controller_names: Vec<_> = controller_names.iter().map(|n| n.to_uppercase()).collect();
+    let controller_names = controller_names(layers);
     let bound_names: Vec<_> = bound.iter().map(|(name, _)| name.as_str()).collect();
 
     check_controller_names(&controller_names, &bound_names, node.may_vote)?;
-    check_protocols(layers, &bound_names, &controller_names)?;
     if let Some((name, _)) = advertised.iter().find(|(name, _)| !bound_names.contains(&&**name)) {
         return Err(ConfigError::conflict(format!(
             "advertised.listeners names {name}, which is not in listeners ({}): \
@@ -137,48 +135,32 @@ fn check_controller_names(
     }
 }
 
-/// A node without a controller listener still connects to those of others, so they count too.
-fn check_protocols(
-    layers: &Layers,
-    bound_names: &[&str],
-    controller_names: &[String],
-) -> Result<(), ConfigError> {
-    let setting = &broker::LISTENER_SECURITY_PROTOCOL_MAP;
-    let mut protocols = protocol_map(layers)?;
-    if !layers.file.contains_key(setting.name) {
-        for name in controller_names {
-            protocols.entry(name.clone()).or_insert(PLAINTEXT);
-        }
-    }
-    for name in bound_names.iter().copied().chain(controller_names.iter().map(String::as_str)) {
-        match protocols.get(name) {
-            Some(&PLAINTEXT) => {}
-            Some(protocol) => {
-                return Err(ConfigError::conflict(format!(
-                    "listener {name} asks for {protocol}, but TLS and SASL are not built yet: \
-                     remove it, or use a PLAINTEXT listener on a network that you trust"
-                )));
-            }
-            None => {
-                return Err(ConfigError::conflict(format!(
-                    "listener {name} has no protocol: add {name}:PLAINTEXT to {}",
-                    setting.name
-                )));
-            }
-        }
-    }
-    Ok(())
+pub(super) fn controller_names(layers: &Layers) -> Vec<String> {
+    layers.list(&broker::CONTROLLER_LISTENER_NAMES).iter().map(|name| name.to_uppercase()).collect()
 }
 
-fn protocol_map(layers: &Layers) -> Result<BTreeMap<String, &'static str>, ConfigError> {
+pub(super) fn protocol_of(layers: &Layers, name: &str) -> Result<Protocol, ConfigError> {
+    let setting = &broker::LISTENER_SECURITY_PROTOCOL_MAP;
+    let is_plain_by_default = !layers.file.contains_key(setting.name)
+        && controller_names(layers).iter().any(|it| it == name);
+    let protocol =
+        protocol_map(layers)?.remove(name).or(is_plain_by_default.then(Protocol::default));
+    protocol.ok_or_else(|| {
+        ConfigError::conflict(format!(
+            "listener {name} has no protocol: add {name}:PLAINTEXT or {name}:SSL to {}",
+            setting.name
+        ))
+    })
+}
+
+fn protocol_map(layers: &Layers) -> Result<BTreeMap<String, Protocol>, ConfigError> {
     let setting = &broker::LISTENER_SECURITY_PROTOCOL_MAP;
     let mut protocols = BTreeMap::new();
     for item in layers.text(setting).unwrap_or_default().split(',').filter(|i| !i.is_empty()) {
         let fault = |fault| malformed(setting, item, fault);
         let (name, protocol) =
             item.rsplit_once(':').ok_or_else(|| fault("is not of the form NAME:PROTOCOL"))?;
-        let protocol = (PROTOCOLS.into_iter())
-            .find(|known| known.eq_ignore_ascii_case(protocol.trim()))
+        let protocol = Protocol::named(protocol)
             .ok_or_else(|| fault("names none of PLAINTEXT, SSL, SASL_PLAINTEXT and SASL_SSL"))?;
         if protocols.insert(name.trim().to_uppercase(), protocol).is_some_and(|p| p != protocol) {
             return Err(fault("gives its listener a second protocol"));
@@ -203,7 +185,16 @@ fn check_port_is_free(user: &str, bind: &Address, taken: &[Listener]) -> Result<
 }
 
 pub(super) fn inter_broker(layers: &Layers, listeners: &[Listener]) -> Result<String, ConfigError> {
-    let name = layers.text(&broker::INTER_BROKER_LISTENER_NAME).unwrap_or(PLAINTEXT).to_uppercase();
+    let names = [&broker::INTER_BROKER_LISTENER_NAME, &security::INTER_BROKER_PROTOCOL];
+    let name = match names.map(|setting| layers.text(setting)) {
+        [Some(_), Some(_)] => {
+            return Err(ConfigError::conflict(
+                "inter.broker.listener.name and security.inter.broker.protocol are both set: \
+                 remove the second",
+            ));
+        }
+        [name, protocol] => name.or(protocol).unwrap_or(PLAINTEXT).to_uppercase(),
+    };
     let choices: Vec<_> =
         listeners.iter().filter(|l| !l.is_controller).map(|l| l.name.as_str()).collect();
     if choices.is_empty() {

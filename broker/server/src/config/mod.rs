@@ -4,7 +4,9 @@ mod address;
 mod environment;
 mod error;
 mod listeners;
+mod principals;
 mod quorum;
+mod security;
 mod sources;
 mod tuning;
 
@@ -20,7 +22,9 @@ use klamm_wire::NodeId;
 pub use address::Address;
 pub use error::{ConfigError, Origin};
 pub use listeners::Listener;
+pub use principals::MappingRules;
 pub use quorum::{Quorum, Voter};
+pub use security::{Authorizer, ClientAuth, ListenerSecurity, Route, Sasl, Security, ServerTls};
 pub use tuning::{ConsumerGroups, Groups, Limits, Logs, Replication, Topics, Transactions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +40,7 @@ pub struct Config {
     /// The name of one of `listeners`, never of a controller listener.
     pub inter_broker_listener: String,
     pub quorum: Quorum,
+    pub security: Security,
     /// An empty host means every address.
     pub metrics_listener: Option<Address>,
     pub limits: Limits,
@@ -62,8 +67,10 @@ impl Config {
         environment: impl IntoIterator<Item = (String, String)>,
         overrides: &[String],
     ) -> Result<Loaded, ConfigError> {
-        let (settings, warnings) = sources::gather(file, environment, overrides)?;
-        Ok(Loaded { config: Self::from_valid_settings(settings, &hostname())?, warnings })
+        let (settings, mut warnings) = sources::gather(file, environment, overrides)?;
+        let config = Self::from_valid_settings(settings, &hostname())?;
+        warnings.extend(config.security.warnings(&config.file));
+        Ok(Loaded { config, warnings })
     }
 
     /// Makes the same checks as [`Self::load`], and drops the warnings.
@@ -93,13 +100,15 @@ impl Config {
         let listeners = listeners::read(&layers, &node)?;
         quorum.admit(node_id, &listeners)?;
         let directories = [&broker::LOG_DIRS, &broker::LOG_DIR].map(|setting| layers.list(setting));
+        let inter_broker_listener = listeners::inter_broker(&layers, &listeners)?;
 
         Ok(Self {
             node_id,
             rack: layers.text(&broker::BROKER_RACK).map(str::to_owned),
             may_vote,
             data_dir: directories.iter().flatten().next().map(PathBuf::from).unwrap_or_default(),
-            inter_broker_listener: listeners::inter_broker(&layers, &listeners)?,
+            security: Security::read(&layers, &listeners, &inter_broker_listener)?,
+            inter_broker_listener,
             metrics_listener: listeners::metrics(&layers, &listeners)?,
             listeners,
             quorum,

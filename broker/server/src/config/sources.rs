@@ -5,7 +5,9 @@ use std::path::Path;
 
 use klamm_client::properties::{self, read_small_file};
 use klamm_metadata::Overrides;
-use klamm_metadata::settings::{Effect, SettingError, broker, validate_static_broker_setting};
+use klamm_metadata::settings::{
+    Effect, SettingError, broker, is_secret, validate_static_broker_setting,
+};
 
 use super::environment::{self, Meaning};
 use super::{ConfigError, Origin};
@@ -78,7 +80,11 @@ impl Gathered {
     fn add_override(&mut self, text: &str) -> Result<(), ConfigError> {
         let (name, value) = text.split_once('=').ok_or_else(|| ConfigError::Syntax {
             origin: Origin::Override,
-            fault: format!("{text:?} is not of the form KEY=VALUE"),
+            // What follows the name may be a password.
+            fault: format!(
+                "{:?} is not of the form KEY=VALUE",
+                text.split([' ', ':']).next().unwrap_or_default()
+            ),
         })?;
         self.values.insert(name.trim().to_owned(), (value.to_owned(), Origin::Override));
         Ok(())
@@ -98,10 +104,12 @@ impl Gathered {
         let mut settings = Overrides::new();
         for (name, (value, origin)) in self.values {
             match validate_static_broker_setting(&name, &value) {
-                Ok(Effect::Full) if looks_decorated(&value) => self.warnings.push(format!(
-                    "{origin}: {name} is taken as {value:?}: quotes, and a # after the start \
+                Ok(Effect::Full) if looks_decorated(&value) && !is_secret(&name) => {
+                    self.warnings.push(format!(
+                        "{origin}: {name} is taken as {value:?}: quotes, and a # after the start \
                      of a line, are part of the value"
-                )),
+                    ))
+                }
                 Ok(effect) => {
                     self.warnings.extend(effect.warning().map(|text| format!("{origin}: {text}")));
                 }

@@ -4,9 +4,14 @@ use std::time::Duration;
 
 use klamm_metadata::settings::{Layers, Setting, broker};
 
+const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub request_max_bytes: usize,
+    /// For all requests and responses together.
+    pub memory_bytes: usize,
+    pub connection_max_stall: Duration,
     pub fetch_max_bytes: usize,
     pub fetch_session_slots: usize,
     /// `None` for never.
@@ -17,9 +22,12 @@ pub struct Limits {
 
 impl Limits {
     pub(super) fn read(layers: &Layers) -> Self {
+        let memory = layers.integer(&broker::QUEUED_MAX_REQUEST_BYTES);
         let idle = layers.integer(&broker::CONNECTIONS_MAX_IDLE_MS);
         Self {
             request_max_bytes: number(layers, &broker::SOCKET_REQUEST_MAX_BYTES),
+            memory_bytes: memory.and_then(|it| it.try_into().ok()).unwrap_or(DEFAULT_MEMORY_BYTES),
+            connection_max_stall: millis(layers, &broker::CONNECTIONS_MAX_STALL_MS),
             fetch_max_bytes: number(layers, &broker::FETCH_MAX_BYTES),
             fetch_session_slots: number(layers, &broker::FETCH_SESSION_SLOTS),
             connection_max_idle: idle.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),

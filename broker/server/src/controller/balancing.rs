@@ -122,7 +122,7 @@ impl ActiveController {
             let broker = image.broker(node).filter(|broker| !broker.fenced)?;
             let endpoint = broker.endpoint(&self.inter_broker_listener)?;
             let address = Address { host: endpoint.host.clone(), port: endpoint.port };
-            let mut peer = kept.remove(&node).unwrap_or_else(|| Peer::new(&self.env));
+            let mut peer = kept.remove(&node).unwrap_or_else(|| self.quorum.dialers.brokers.peer());
             Some(async move { (node, peer.call(&address, &request, ANSWER_TIMEOUT).await, peer) })
         });
         let mut answers = Vec::new();

@@ -153,7 +153,8 @@ impl ControllerClient {
         envelope: &EnvelopeRequest,
         limit: Duration,
     ) -> Result<EnvelopeResponse, String> {
-        let mut peer = self.idle.lock().pop().unwrap_or_else(|| Peer::new(&self.local.env));
+        let mut peer =
+            self.idle.lock().pop().unwrap_or_else(|| self.local.quorum.dialers.controllers.peer());
         let answer = peer.call(to, envelope, limit).await.map_err(|error| error.to_string())?;
         let mut idle = self.idle.lock();
         if idle.len() < IDLE_CONNECTIONS {

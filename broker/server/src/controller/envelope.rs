@@ -8,10 +8,14 @@ use klamm_metadata::ControllerRequest;
 use klamm_metadata::messages::{
     AllocateProducerIdsRequest, AlterIsrRequest, BrokerHeartbeatRequest, RegisterBrokerRequest,
 };
+use klamm_wire::messages::alter_client_quotas::AlterClientQuotasRequest;
 use klamm_wire::messages::alter_configs::AlterConfigsRequest;
 use klamm_wire::messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest;
+use klamm_wire::messages::alter_user_scram_credentials::AlterUserScramCredentialsRequest;
+use klamm_wire::messages::create_acls::CreateAclsRequest;
 use klamm_wire::messages::create_partitions::CreatePartitionsRequest;
 use klamm_wire::messages::create_topics::CreateTopicsRequest;
+use klamm_wire::messages::delete_acls::DeleteAclsRequest;
 use klamm_wire::messages::delete_topics::DeleteTopicsRequest;
 use klamm_wire::messages::describe_quorum::DescribeQuorumRequest;
 use klamm_wire::messages::elect_leaders::ElectLeadersRequest;
@@ -27,7 +31,7 @@ use crate::quorum::format::Generation;
 use crate::quorum::messages::JoinRequest;
 
 klamm_wire::messages! {
-    pub(crate) struct EnvelopeRequest [0..=0, flexible 0.., key ApiKey(10_010) => EnvelopeResponse] {
+    pub(crate) struct EnvelopeRequest [0..=0, flexible 0.., key ApiKey::CONTROLLER_ENVELOPE => EnvelopeResponse] {
         cluster: String,
         generation: Generation,
         sender: NodeId,
@@ -76,6 +80,14 @@ impl ActiveController {
             AlterConfigsRequest::KEY => self.decide_on::<AlterConfigsRequest>(envelope).await,
             IncrementalAlterConfigsRequest::KEY => {
                 self.decide_on::<IncrementalAlterConfigsRequest>(envelope).await
+            }
+            CreateAclsRequest::KEY => self.decide_on::<CreateAclsRequest>(envelope).await,
+            DeleteAclsRequest::KEY => self.decide_on::<DeleteAclsRequest>(envelope).await,
+            AlterClientQuotasRequest::KEY => {
+                self.decide_on::<AlterClientQuotasRequest>(envelope).await
+            }
+            AlterUserScramCredentialsRequest::KEY => {
+                self.decide_on::<AlterUserScramCredentialsRequest>(envelope).await
             }
             ElectLeadersRequest::KEY => self.decide_on::<ElectLeadersRequest>(envelope).await,
             AlterPartitionReassignmentsRequest::KEY => {

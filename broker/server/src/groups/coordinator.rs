@@ -91,6 +91,10 @@ impl Coordinator {
         });
     }
 
+    pub fn rights_changed(&self, broker: &Broker) {
+        let _ = self.step(broker, |loaded, context| loaded.shard.rights_changed(context));
+    }
+
     pub fn positions(
         &self,
         broker: &Broker,

@@ -9,6 +9,7 @@ use klamm_coordinator::{
     Operation, join_offset_fetch, split_offset_fetch,
 };
 use klamm_metadata::OFFSETS_TOPIC;
+use klamm_wire::acl::ResourceType;
 use klamm_wire::messages::consumer_group_describe::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse,
 };
@@ -39,10 +40,6 @@ use crate::api::RequestContext;
 use crate::broker::Broker;
 use crate::internal::Held;
 use crate::{lifecycle, transactions};
-
-/// With no authorizer, all that applies to a group: read, delete, describe, and describe and alter
-/// its configs.
-const GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 
 /// From here on, `TxnOffsetCommit` adds the group to the transaction by itself (KIP-890).
 const ENLISTING_VERSION: i16 = 5;
@@ -77,7 +74,8 @@ fn client_host(context: &RequestContext) -> String {
 }
 
 fn caller<'a>(context: &'a RequestContext, client_host: &'a str) -> Caller<'a> {
-    Caller { version: context.version, client_id: &context.client_id, client_host }
+    let principal = context.access.principal.as_str();
+    Caller { version: context.version, client_id: &context.client_id, client_host, principal }
 }
 
 fn commit_deadline(broker: &Broker) -> Instant {
@@ -286,7 +284,7 @@ pub(crate) async fn consumer_group_describe(
     let groups = distinct(request.group_ids).map(|id| {
         let mut group = describe(broker, context, DescribeConsumerGroup(id));
         if request.include_authorized_operations && group.error_code.is_ok() {
-            group.authorized_operations = GROUP_OPERATIONS;
+            group.authorized_operations = ResourceType::Group.operation_bits();
         }
         group
     });
@@ -302,7 +300,7 @@ pub(crate) async fn describe_groups(
     let mut groups: Vec<_> = groups.collect();
     if request.include_authorized_operations {
         for group in groups.iter_mut().filter(|group| group.error_code.is_ok()) {
-            group.authorized_operations = GROUP_OPERATIONS;
+            group.authorized_operations = ResourceType::Group.operation_bits();
         }
     }
     DescribeGroupsResponse { groups, ..Default::default() }

@@ -58,6 +58,9 @@ pub(crate) async fn run(broker: Arc<Broker>) {
                 coordinator.topics_changed(&broker, &created, some_are_gone);
             }
         }
+        if image.has_other_acls_than(&previous) {
+            broker.groups.all().iter().for_each(|coordinator| coordinator.rights_changed(&broker));
+        }
         previous = image;
         if images.changed().await.is_err() {
             return;

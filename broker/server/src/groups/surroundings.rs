@@ -1,13 +1,16 @@
 //! The broker's metadata and clocks, as a shard asks for them.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use klamm_coordinator::{Context, GroupConfigs, Timing, TopicInfo, Topics};
+use klamm_metadata::access::Requester;
 use klamm_metadata::settings::GroupSettings;
 use klamm_metadata::{Image, Topic};
 use klamm_wire::{PartitionId, TopicId};
 
 use crate::broker::Broker;
+use crate::security::may_describe;
 
 /// What a [`Context`] borrows.
 pub(super) struct Surroundings<'a> {
@@ -34,6 +37,12 @@ impl Topics for Surroundings<'_> {
 
     fn names(&self) -> Vec<&str> {
         self.image.topics().map(|topic| topic.name.as_str()).collect()
+    }
+
+    fn is_visible(&self, name: &str, principal: &str, client_host: &str) -> bool {
+        let address =
+            client_host.trim_start_matches('/').parse().unwrap_or(Ipv4Addr::UNSPECIFIED.into());
+        may_describe(self.broker, &self.image, Requester { principal, address }, name)
     }
 
     /// Of all replicas, in sync or not, so that a restart of a broker moves no partition.

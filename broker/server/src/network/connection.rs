@@ -5,17 +5,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use klamm_client::{FrameError, read_frame};
+use bytes::{Buf, Bytes};
 use klamm_wire::NodeId;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{debug, info};
 
+use super::Door;
+use super::memory::{Lease, SMALL_BYTES};
+use super::transfer::{Transfer, overstay};
 use crate::api::{self, Hangup, Reply};
 use crate::broker::Broker;
-use crate::config::Listener;
 use crate::env::Stream;
+use crate::security::{Principal, Session};
 
 /// Produce requests that may await their commit together.
 const PIPELINE_DEPTH: usize = 32;
@@ -23,42 +26,60 @@ const PIPELINE_DEPTH: usize = 32;
 const LAST_WORDS: Duration = Duration::from_secs(5);
 /// A metadata snapshot travels in one frame.
 const MAX_RAFT_FRAME_BYTES: usize = 256 << 20;
+/// What the items of one request may take once they are decoded, roughly.
+const MAX_DECODED_BYTES: usize = 64 << 20;
 
 pub(crate) struct ConnectionInfo {
-    pub listener: Listener,
-    /// Whether other nodes send Raft and controller requests to this listener.
-    pub takes_raft: bool,
+    pub door: Arc<Door>,
     pub peer: SocketAddr,
+    pub session: Session,
     /// The broker that reaches the controller through this connection, if one does.
     pub broker: OnceLock<NodeId>,
     pub first_batch: api::FirstBatchGuard,
     pub fetch_session: api::FetchSessionSlot,
-    /// Set by a handler whose client should look for another broker once it has this answer.
+    /// Set by a handler whose client is to be hung up on once it has this answer.
     pub close_after_reply: AtomicBool,
 }
 
-impl ConnectionInfo {
-    pub fn new(listener: Listener, takes_raft: bool, peer: SocketAddr) -> Self {
-        Self {
-            listener,
-            takes_raft,
-            peer,
-            broker: OnceLock::new(),
-            first_batch: Default::default(),
-            fetch_session: Default::default(),
-            close_after_reply: AtomicBool::new(false),
-        }
-    }
+struct Queued {
+    reply: Reply,
+    /// Keeps later requests from starting before the reply is ready.
+    hold: Option<OwnedMutexGuard<()>>,
+    lease: Lease,
 }
 
-/// A reply, and the hold that keeps later requests from starting before it is ready.
-type Queued = (Reply, Option<OwnedMutexGuard<()>>);
-
-pub(super) async fn serve(broker: Arc<Broker>, info: Arc<ConnectionInfo>, stream: Stream) {
+pub(super) async fn serve(broker: Arc<Broker>, door: Arc<Door>, peer: SocketAddr, stream: Stream) {
+    let login_deadline = Instant::now() + broker.config.limits.connection_max_stall;
+    let report = |ended| report(&broker, peer, ended);
+    let secured = match &door.tls {
+        // Boxed, or every connection would keep the room that a handshake takes.
+        Some(tls) => Box::pin(timeout_at(login_deadline, tls.accept(stream))).await,
+        None => Ok(Ok((stream, Principal::anonymous()))),
+    };
+    let (stream, principal) = match secured.unwrap_or(Err(Hangup::SlowLogin)) {
+        Ok(secured) => secured,
+        Err(reason) => return report(Err(reason)),
+    };
+    let info = Arc::new(ConnectionInfo {
+        session: Session::new(door.sasl.is_none().then_some(principal)),
+        door,
+        peer,
+        broker: OnceLock::new(),
+        first_batch: Default::default(),
+        fetch_session: Default::default(),
+        close_after_reply: AtomicBool::new(false),
+    });
     let (reader, writer) = tokio::io::split(stream);
     let (queue, queued) = mpsc::channel(PIPELINE_DEPTH);
     let reading = async {
-        report(&info, read_requests(&broker, &info, reader, queue).await);
+        let reader = Reader {
+            broker: &broker,
+            info: &info,
+            stream: BufReader::new(reader),
+            order: Arc::default(),
+            queue,
+        };
+        report(reader.run(login_deadline).await);
         if let Some(&node) = info.broker.get() {
             broker.active_controller.connection_closed(node);
         }
@@ -68,40 +89,101 @@ pub(super) async fn serve(broker: Arc<Broker>, info: Arc<ConnectionInfo>, stream
     tokio::select! {
         biased;
         () = reading => {}
-        ended = write_responses(&info, writer, queued, max_idle) => report(&info, ended),
+        ended = write_responses(&info, writer, queued, max_idle) => report(ended),
     }
 }
 
-fn report(info: &ConnectionInfo, ended: Result<(), Hangup>) {
+fn report(broker: &Broker, peer: SocketAddr, ended: Result<(), Hangup>) {
     match ended {
         Ok(()) => {}
-        Err(reason) if reason.is_routine() => {
-            debug!("closing the connection from {}: {reason}", info.peer)
+        Err(reason) if !reason.is_routine() && broker.complaints.has_room() => {
+            info!("closing the connection from {peer}: {reason}");
         }
-        Err(reason) => info!("closing the connection from {}: {reason}", info.peer),
+        Err(reason) => debug!("closing the connection from {peer}: {reason}"),
     }
 }
 
-async fn read_requests(
-    broker: &Arc<Broker>,
-    info: &Arc<ConnectionInfo>,
-    reader: impl AsyncRead + Unpin,
+struct Reader<'a, R> {
+    broker: &'a Arc<Broker>,
+    info: &'a Arc<ConnectionInfo>,
+    stream: BufReader<R>,
+    order: Arc<Mutex<()>>,
     queue: mpsc::Sender<Queued>,
-) -> Result<(), Hangup> {
-    let configured = broker.config.limits.request_max_bytes;
-    let max_bytes = if info.listener.is_controller { MAX_RAFT_FRAME_BYTES } else { configured };
-    let (mut reader, order) = (BufReader::new(reader), Arc::new(Mutex::new(())));
-    loop {
-        let frame = match read_frame(&mut reader, max_bytes).await {
-            Ok(Some(frame)) => frame,
-            Ok(None) => return Ok(()),
-            Err(FrameError::Io(error)) => return Err(Hangup::Io(error)),
-            Err(error) => return Err(Hangup::Frame(error)),
+}
+
+impl<R: AsyncRead + Unpin> Reader<'_, R> {
+    async fn run(mut self, login_deadline: Instant) -> Result<(), Hangup> {
+        let logged_in = timeout_at(login_deadline, Box::pin(self.log_in())).await;
+        if logged_in.map_err(|_| Hangup::SlowLogin)?? {
+            let limit = match self.info.door.listener.is_controller {
+                true => (MAX_RAFT_FRAME_BYTES, "that of a controller listener"),
+                false => (self.broker.config.limits.request_max_bytes, "socket.request.max.bytes"),
+            };
+            while self.next_request(limit).await?.is_some() {}
+        }
+        Ok(())
+    }
+
+    /// False if the client has gone.
+    async fn log_in(&mut self) -> Result<bool, Hangup> {
+        let mut allowance = self.broker.config.security.max_login_bytes;
+        while !self.info.session.has_logged_in() {
+            let limit = (allowance, "what is left of sasl.server.max.receive.size");
+            let Some(size) = self.next_request(limit).await? else { return Ok(false) };
+            allowance -= size;
+            drop(self.order.lock().await);
+        }
+        Ok(true)
+    }
+
+    /// Reads one and starts it. Returns its size, or `None` at the end of the connection.
+    async fn next_request(
+        &mut self,
+        limit: (usize, &'static str),
+    ) -> Result<Option<usize>, Hangup> {
+        let memory = &self.info.door.memory;
+        let mut lease = memory.lease();
+        let Some(frame) = self.read_frame(limit, &mut lease).await? else { return Ok(None) };
+        let size = frame.len();
+        let start = async {
+            let hold = self.order.clone().lock_owned().await;
+            let Ok(slot) = self.queue.reserve().await else { return Ok(None) };
+            Ok(Some((api::start(self.broker, self.info, frame).await?, hold, slot)))
         };
-        let hold = order.clone().lock_owned().await;
-        let Ok(slot) = queue.reserve().await else { return Ok(()) };
-        let started = api::start(broker, info, frame).await?;
-        slot.send((started.reply, (!started.is_pipelined).then_some(hold)));
+        let started = tokio::select! {
+            biased;
+            started = start => started,
+            reason = overstay(memory, &lease) => Err(reason),
+        };
+        let Some((started, hold, slot)) = started? else { return Ok(None) };
+        if started.is_pipelined {
+            lease = memory.lease();
+        } else if size > SMALL_BYTES && !started.is_mostly_records {
+            lease.add((size * 7).min(MAX_DECODED_BYTES));
+        }
+        slot.send(Queued {
+            reply: started.reply,
+            hold: (!started.is_pipelined).then_some(hold),
+            lease,
+        });
+        Ok(Some(size))
+    }
+
+    async fn read_frame(
+        &mut self,
+        (max_bytes, setting): (usize, &'static str),
+        lease: &mut Lease,
+    ) -> Result<Option<Bytes>, Hangup> {
+        let max_stall = self.broker.config.limits.connection_max_stall;
+        if self.stream.fill_buf().await.map_err(Hangup::Io)?.is_empty() {
+            return Ok(None);
+        }
+        let announced = timeout(max_stall, self.stream.read_i32()).await;
+        let announced = announced.map_err(|_| Hangup::Stalled)?.map_err(Hangup::Io)?;
+        let size = usize::try_from(announced).ok().filter(|size| *size <= max_bytes);
+        let size = size.ok_or(Hangup::TooLarge { announced, max_bytes, setting })?;
+        let transfer = Transfer::begin(&self.info.door.memory, Some(max_stall));
+        transfer.read(&mut self.stream, size, lease).await.map(Some)
     }
 }
 
@@ -111,14 +193,21 @@ async fn write_responses(
     mut queued: mpsc::Receiver<Queued>,
     max_idle: Option<Duration>,
 ) -> Result<(), Hangup> {
-    while let Some((reply, hold)) = unless_idle(max_idle, queued.recv()).await? {
-        let frame = reply.await?;
-        drop(hold);
-        if let Some(mut frame) = frame {
-            unless_idle(max_idle, writer.write_all_buf(&mut frame)).await?.map_err(Hangup::Io)?;
+    let memory = &info.door.memory;
+    while let Some(Queued { reply, hold, lease }) = unless_idle(max_idle, queued.recv()).await? {
+        let frame = tokio::select! {
+            biased;
+            frame = reply => frame?,
+            reason = overstay(memory, &lease) => return Err(reason),
+        };
+        drop((hold, lease));
+        if let Some(frame) = frame {
+            let mut lease = memory.lease();
+            lease.add(frame.remaining());
+            Transfer::begin(memory, max_idle).write(&mut writer, frame, &lease).await?;
         }
         if info.close_after_reply.load(Ordering::Relaxed) {
-            return Err(Hangup::CutOff);
+            return Err(Hangup::Dismissed);
         }
     }
     Ok(())

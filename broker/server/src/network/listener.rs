@@ -7,14 +7,16 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tracing::warn;
 
-use super::connection::{self, ConnectionInfo};
 use super::slots::{Slot, Slots};
+use super::{Memory, connection};
 use crate::broker::Broker;
-use crate::config::Listener;
+use crate::config::{Listener, ListenerSecurity, Sasl};
 use crate::env::{Acceptor, Address, Env, Lane, Stream};
 use crate::error::Error;
+use crate::security::TlsGate;
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
+const CONTROLLER_MEMORY_BYTES: usize = 64 << 20;
 
 pub(crate) async fn bind(
     env: &Env,
@@ -30,30 +32,73 @@ pub(crate) async fn bind(
     env.run_on(lane, listen).await
 }
 
-/// The next connection, with one of the `slots`. At the limit it waits for one, as Kafka does.
-pub(crate) async fn accept(acceptor: &dyn Acceptor, slots: &Slots) -> (Stream, SocketAddr, Slot) {
+/// A listener, with what all of its connections share.
+pub(crate) struct Door {
+    pub listener: Listener,
+    /// Whether other nodes send Raft and controller requests to it.
+    pub takes_raft: bool,
+    /// Whether they send anything to it.
+    pub is_for_nodes: bool,
+    pub tls: Option<TlsGate>,
+    pub sasl: Option<Sasl>,
+    pub memory: Arc<Memory>,
+}
+
+impl Door {
+    pub fn new(broker: &Broker, listener: &Listener) -> Result<Self, Error> {
+        let config = &broker.config;
+        let ListenerSecurity { tls, sasl } = config.security.listeners[&listener.name].clone();
+        let tls = tls.as_ref().map(TlsGate::new).transpose();
+        Ok(Self {
+            listener: listener.clone(),
+            takes_raft: listener.is_controller || config.raft_listener() == listener,
+            is_for_nodes: listener.is_controller || listener.name == config.inter_broker_listener,
+            tls: tls.map_err(|cause| Error::Tls { listener: listener.name.clone(), cause })?,
+            sasl,
+            // Raft must never wait for memory that clients hold.
+            memory: match listener.is_controller {
+                true => Memory::new(CONTROLLER_MEMORY_BYTES),
+                false => broker.memory.clone(),
+            },
+        })
+    }
+}
+
+/// The next connection for which there is one of the `slots`. The others are closed.
+pub(crate) async fn accept(
+    broker: &Broker,
+    acceptor: &dyn Acceptor,
+    slots: &Slots,
+) -> (Stream, SocketAddr, Slot) {
     loop {
         match acceptor.accept().await {
-            Ok((stream, peer)) => return (stream, peer, slots.take().await),
-            // Most likely there are no file descriptors left, which passes.
-            Err(error) => warn!("cannot accept a connection: {error}"),
+            Ok((stream, peer)) => match slots.take(peer.ip()) {
+                Ok(slot) => return (stream, peer, slot),
+                Err(full) if broker.complaints.has_room() => {
+                    warn!("refusing a connection from {peer}: {full}")
+                }
+                Err(_) => {}
+            },
+            Err(error) => {
+                // Most likely there are no file descriptors left, which passes.
+                warn!("cannot accept a connection: {error}");
+                sleep(PAUSE_AFTER_ERROR).await;
+            }
         }
-        sleep(PAUSE_AFTER_ERROR).await;
     }
 }
 
 pub(crate) async fn serve(
     broker: Arc<Broker>,
-    listener: Listener,
+    door: Door,
     acceptor: Box<dyn Acceptor>,
     slots: Slots,
     lane: Lane,
 ) {
-    let takes_raft = listener.is_controller || *broker.config.raft_listener() == listener;
+    let door = Arc::new(door);
     loop {
-        let (stream, peer, slot) = accept(&*acceptor, &slots).await;
-        let info = Arc::new(ConnectionInfo::new(listener.clone(), takes_raft, peer));
-        let served = connection::serve(broker.clone(), info, stream);
+        let (stream, peer, slot) = accept(&broker, &*acceptor, &slots).await;
+        let served = connection::serve(broker.clone(), door.clone(), peer, stream);
         broker.env.spawn_on(lane, async move {
             served.await;
             drop(slot);

@@ -1,13 +1,19 @@
 //! A connection to another broker that is made when needed.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_client::Connection;
+use klamm_client::tls::Tls;
+use klamm_client::{Connection, Security};
 use klamm_wire::Request;
 use tokio::time::timeout;
+use tracing::warn;
 
+use super::Complaints;
+use crate::config::{Config, Route};
 use crate::env::{Address, Env};
+use crate::error::Error;
 
 const CLIENT_ID: &str = "klamm-broker";
 /// A host that is gone answers nothing, and its name may already point elsewhere.
@@ -23,19 +29,75 @@ pub(crate) enum PeerError {
     Call(Address, klamm_client::ConnectionError),
 }
 
+/// How to connect to the two listeners that nodes use.
+pub(crate) struct Dialers {
+    pub brokers: Dialer,
+    pub controllers: Dialer,
+}
+
+/// How to connect to one of them. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Dialer(Arc<(Env, Security, Complaints)>);
+
+impl Dialers {
+    pub fn new(env: &Env, config: &Config) -> Result<Self, Error> {
+        let dialer = |Route { tls, login }: Route, listener: &str| {
+            let tls = tls.map(Tls::new).transpose();
+            let tls = tls.map_err(|cause| Error::Tls { listener: listener.to_owned(), cause })?;
+            Ok::<_, Error>(Dialer(Arc::new((
+                env.clone(),
+                Security { tls, login },
+                Complaints::new(2),
+            ))))
+        };
+        Ok(Self {
+            brokers: dialer(config.security.to_brokers.clone(), &config.inter_broker_listener)?,
+            controllers: dialer(config.security.to_controllers.clone(), "of the controllers")?,
+        })
+    }
+}
+
+impl Dialer {
+    pub fn peer(&self) -> Peer {
+        Peer { dialer: self.clone(), idle: None }
+    }
+
+    /// A certificate has to be for `host`, which `to` may be an address of.
+    async fn connect(&self, to: &Address, host: &str) -> Result<Connection, PeerError> {
+        let (env, security, complaints) = &*self.0;
+        let stream = timeout(CONNECT_TIMEOUT, env.network().connect(to)).await;
+        let stream = stream.map_err(|_| PeerError::Timeout(to.clone()))?;
+        let stream = stream.map_err(|cause| PeerError::Connect(to.clone(), cause))?;
+        Box::pin(security.open(stream, host, CLIENT_ID)).await.map_err(|cause| {
+            // Callers take a peer that cannot be reached for routine, and this will not pass.
+            if !cause.is_transient() && complaints.has_room() {
+                warn!("cannot connect to the node at {to}: {cause}");
+            }
+            PeerError::Call(to.clone(), cause)
+        })
+    }
+}
+
 pub(crate) struct Peer {
-    env: Env,
+    dialer: Dialer,
     idle: Option<(Address, Connection)>,
 }
 
 impl Peer {
-    pub fn new(env: &Env) -> Self {
-        Self { env: env.clone(), idle: None }
-    }
-
     pub async fn call<R: Request>(
         &mut self,
         to: &Address,
+        request: &R,
+        limit: Duration,
+    ) -> Result<R::Response, PeerError> {
+        self.call_as(to, &to.host, request, limit).await
+    }
+
+    /// For an address that was looked up under the name `host`.
+    pub async fn call_as<R: Request>(
+        &mut self,
+        to: &Address,
+        host: &str,
         request: &R,
         limit: Duration,
     ) -> Result<R::Response, PeerError> {
@@ -44,7 +106,7 @@ impl Peer {
         let exchange = async {
             let mut connection = match idle {
                 Some((_, connection)) => connection,
-                None => connect(&self.env, to).await?,
+                None => self.dialer.connect(to, host).await?,
             };
             let response = connection.call(request).await;
             Ok((response.map_err(|cause| PeerError::Call(to.clone(), cause))?, connection))
@@ -54,12 +116,4 @@ impl Peer {
         self.idle = Some((to.clone(), connection));
         Ok(response)
     }
-}
-
-async fn connect(env: &Env, to: &Address) -> Result<Connection, PeerError> {
-    let stream = timeout(CONNECT_TIMEOUT, env.network().connect(to)).await;
-    let stream = stream.map_err(|_| PeerError::Timeout(to.clone()))?;
-    let stream = stream.map_err(|cause| PeerError::Connect(to.clone(), cause))?;
-    let connection = Connection::handshake(stream, CLIENT_ID).await;
-    connection.map_err(|cause| PeerError::Call(to.clone(), cause))
 }

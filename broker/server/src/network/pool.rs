@@ -46,7 +46,7 @@ impl Pool {
             let _turn = connections.turns.acquire().await;
             let kept = connections.idle.lock().pop();
             let was_kept = kept.is_some();
-            let mut peer = kept.map_or_else(|| Peer::new(&broker.env), |(peer, _)| peer);
+            let mut peer = kept.map_or_else(|| broker.dialers.brokers.peer(), |(peer, _)| peer);
             let mut answer = peer.call(&address, request, limit).await;
             // The broker may have restarted since the connection was made.
             if answer.is_err() && was_kept {

@@ -11,7 +11,6 @@ use super::format::Generation;
 use super::messages::{DiscoverRequest, DiscoverResponse};
 use super::types::{MemberId, MemberInfo};
 use crate::env::Address;
-use crate::network::Peer;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 const AT_ONCE: usize = 16;
@@ -28,24 +27,33 @@ impl Quorum {
         }
         let addresses = stream::iter(names).map(|name| self.resolve(name));
         let addresses = addresses.buffer_unordered(AT_ONCE).flat_map(stream::iter);
-        let answers = addresses.map(|address| self.ask(address)).buffer_unordered(AT_ONCE);
+        let answers =
+            addresses.map(|(address, host)| self.ask_as(address, host)).buffer_unordered(AT_ONCE);
         Box::pin(answers.flat_map(stream::iter))
     }
 
     /// One name may stand for many peers, as a headless Service's does.
-    async fn resolve(&self, name: Address) -> Vec<Address> {
+    async fn resolve(&self, name: Address) -> Vec<(Address, String)> {
         let found = timeout(ANSWER_TIMEOUT, self.env.network().resolve(&name)).await;
         let found = found.ok().and_then(Result::ok).unwrap_or_default();
-        found.iter().map(|it| Address { host: it.ip().to_string(), port: it.port() }).collect()
+        let addresses =
+            found.iter().map(|it| Address { host: it.ip().to_string(), port: it.port() });
+        addresses.map(|address| (address, name.host.clone())).collect()
     }
 
     pub(super) async fn ask(&self, address: Address) -> Option<DiscoverResponse> {
+        let host = address.host.clone();
+        self.ask_as(address, host).await
+    }
+
+    async fn ask_as(&self, address: Address, host: String) -> Option<DiscoverResponse> {
         let request = DiscoverRequest {
             cluster: self.peers.cluster.get().cloned(),
             generation: self.generation(),
             from: self.as_member(),
         };
-        let answer = Peer::new(&self.env).call(&address, &request, ANSWER_TIMEOUT).await.ok()?;
+        let mut peer = self.dialers.controllers.peer();
+        let answer = peer.call_as(&address, &host, &request, ANSWER_TIMEOUT).await.ok()?;
         self.note_sighting(
             answer.cluster.as_deref(),
             answer.generation,

@@ -14,7 +14,7 @@ pub(super) mod appended {
 }
 
 klamm_wire::messages! {
-    pub(crate) struct DiscoverRequest [0..=0, flexible 0.., key ApiKey(10_000) => DiscoverResponse] {
+    pub(crate) struct DiscoverRequest [0..=0, flexible 0.., key ApiKey::DISCOVER => DiscoverResponse] {
         cluster: Option<String>,
         generation: Generation,
         from: Member,
@@ -52,7 +52,7 @@ klamm_wire::messages! {
         member: Id,
     }
 
-    pub(crate) struct AppendRequest [0..=0, flexible 0.., key ApiKey(10_002) => RaftReply] {
+    pub(crate) struct AppendRequest [0..=0, flexible 0.., key ApiKey::RAFT_APPEND => RaftReply] {
         target: Target,
         vote: Vote,
         previous: Option<LogId>,
@@ -60,7 +60,7 @@ klamm_wire::messages! {
         committed: Option<LogId>,
     }
 
-    pub(crate) struct VoteRequest [0..=0, flexible 0.., key ApiKey(10_003) => RaftReply] {
+    pub(crate) struct VoteRequest [0..=0, flexible 0.., key ApiKey::RAFT_VOTE => RaftReply] {
         target: Target,
         vote: Vote,
         last_log_id: Option<LogId>,
@@ -68,13 +68,13 @@ klamm_wire::messages! {
         leadership_transfer: bool,
     }
 
-    pub(crate) struct SnapshotRequest [0..=0, flexible 0.., key ApiKey(10_004) => RaftReply] {
+    pub(crate) struct SnapshotRequest [0..=0, flexible 0.., key ApiKey::RAFT_SNAPSHOT => RaftReply] {
         target: Target,
         vote: Vote,
         snapshot: Snapshot,
     }
 
-    pub(crate) struct TransferRequest [0..=0, flexible 0.., key ApiKey(10_005) => RaftReply] {
+    pub(crate) struct TransferRequest [0..=0, flexible 0.., key ApiKey::RAFT_TRANSFER => RaftReply] {
         target: Target,
         vote: Vote,
         successor: Id,

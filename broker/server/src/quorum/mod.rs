@@ -44,6 +44,7 @@ use crate::config::{self, Config};
 use crate::data_dir::Identity;
 use crate::env::{Address, Env, Lane};
 use crate::error::{Error, StorageError};
+use crate::network::Dialers;
 
 const ENTRIES_BETWEEN_SNAPSHOTS: u64 = 5000;
 /// Spares a member that is only a little behind the whole snapshot.
@@ -52,6 +53,7 @@ const QUEUE_LENGTH: u64 = 1024;
 
 pub(crate) struct Quorum {
     env: Env,
+    pub dialers: Arc<Dialers>,
     settings: config::Quorum,
     raft: Raft,
     log: LogStore,
@@ -69,6 +71,7 @@ impl Quorum {
     pub async fn open(
         env: &Env,
         config: &Config,
+        dialers: Arc<Dialers>,
         dir: &Path,
         identity: &Identity,
     ) -> Result<Self, Error> {
@@ -82,7 +85,7 @@ impl Quorum {
         let log = LogStore::open(env, dir).await?;
         let machine = StateMachine::open(env, dir, settings.snapshot_bytes).await?;
         let (images, snapshot_due) = (machine.images(), machine.snapshot_due());
-        let transport = Transport { env: env.clone(), peers: peers.clone() };
+        let transport = Transport { dialers: dialers.clone(), peers: peers.clone() };
         let start =
             Raft::new(me, raft_config(settings.election_timeout)?, transport, log.clone(), machine);
         let raft = env.run_on(Lane::Control, Runtime::scope(env.random().random(), start)).await;
@@ -97,7 +100,7 @@ impl Quorum {
             }
         });
         let voters_turn = tokio::sync::Mutex::default();
-        Ok(Self { env: env.clone(), settings, raft, log, peers, images, voters_turn })
+        Ok(Self { env: env.clone(), dialers, settings, raft, log, peers, images, voters_turn })
     }
 
     /// The newest committed metadata that this node has.

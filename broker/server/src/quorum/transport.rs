@@ -17,8 +17,7 @@ use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use super::messages::{self, RaftReply, Target, appended};
 use super::peers::Peers;
 use super::types::{MemberId, MemberInfo, Snapshot, Types, Vote};
-use crate::env::Env;
-use crate::network::Peer;
+use crate::network::{Dialers, Peer};
 
 /// An append includes a sync on the other side, which a heartbeat's deadline would cut short.
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
@@ -26,7 +25,7 @@ pub(super) const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60);
 const SLOW_BYTES_PER_SECOND: u64 = 256 << 10;
 
 pub(super) struct Transport {
-    pub env: Env,
+    pub dialers: Arc<Dialers>,
     pub peers: Arc<Peers>,
 }
 
@@ -34,7 +33,9 @@ impl RaftNetworkFactory<Types> for Transport {
     type Network = Link;
 
     async fn new_client(&mut self, member: MemberId, info: &MemberInfo) -> Link {
-        Link { peer: Peer::new(&self.env), peers: self.peers.clone(), member, info: info.clone() }
+        // A node that never votes takes Raft on its inter-broker listener.
+        let dialer = if info.may_vote { &self.dialers.controllers } else { &self.dialers.brokers };
+        Link { peer: dialer.peer(), peers: self.peers.clone(), member, info: info.clone() }
     }
 }
 

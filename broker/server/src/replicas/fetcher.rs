@@ -47,7 +47,7 @@ impl Fetchers {
 }
 
 async fn run(host: Arc<Host>, leader: NodeId, lane: Lane, mut orders: watch::Receiver<Orders>) {
-    let mut peer = Peer::new(&host.env);
+    let mut peer = host.dialer.peer();
     let mut fetcher = Fetcher::new(&host, leader, lane, orders.borrow_and_update().clone());
     loop {
         let Some(round) = fetcher.next_round(&mut orders).await else { return };

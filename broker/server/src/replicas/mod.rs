@@ -42,6 +42,7 @@ use crate::broker::Broker;
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::env::Env;
+use crate::network::Dialer;
 use crate::quorum::unsorted_marker;
 
 pub(crate) struct Replicas {
@@ -70,6 +71,7 @@ pub(crate) struct Replicas {
 struct Host {
     env: Env,
     config: Arc<Config>,
+    dialer: Dialer,
     /// The partitions that may have an ISR change to send.
     proposing: Mutex<BTreeSet<PartitionId>>,
     new_proposal: Notify,
@@ -82,10 +84,11 @@ struct Host {
 }
 
 impl Replicas {
-    pub fn new(env: &Env, config: Arc<Config>, dir: &DataDir) -> Self {
+    pub fn new(env: &Env, config: Arc<Config>, dialer: Dialer, dir: &DataDir) -> Self {
         let host = Host {
             env: env.clone(),
             config,
+            dialer,
             proposing: Mutex::default(),
             new_proposal: Notify::new(),
             failed: Mutex::default(),

@@ -25,7 +25,8 @@ use crate::internal::InternalTopic;
 
 /// In all three of `AddPartitionsToTxn`, `AddOffsetsToTxn` and `EndTxn`.
 const FENCED_VERSION: i16 = 2;
-const BATCHED_VERSION: i16 = 4;
+/// From here on, `AddPartitionsToTxn` is a leader's question.
+pub(crate) const BATCHED_VERSION: i16 = 4;
 const NEW_EPOCH_VERSION: i16 = 5;
 
 fn suited(error: ErrorCode, context: &RequestContext) -> ErrorCode {

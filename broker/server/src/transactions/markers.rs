@@ -45,7 +45,14 @@ pub(super) async fn write_all(
         };
         outcomes.push(committed.await.err().unwrap_or(ErrorCode::NONE));
     }
-    let mut outcomes = outcomes.into_iter();
+    marker_results(request, outcomes.into_iter())
+}
+
+/// The response with one of `outcomes` for each partition, in the order of the request.
+pub(crate) fn marker_results(
+    request: &WriteTxnMarkersRequest,
+    mut outcomes: impl Iterator<Item = ErrorCode>,
+) -> WriteTxnMarkersResponse {
     let markers = request.markers.iter().map(|marker| {
         let topics = marker.topics.iter().map(|topic| {
             let results = topic.partition_indexes.iter().zip(&mut outcomes);

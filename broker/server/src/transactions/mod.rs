@@ -15,8 +15,10 @@ use klamm_wire::{ErrorCode, NodeId, PartitionId, Request};
 use tokio::time::timeout;
 
 pub(crate) use self::confirm::confirm;
-pub(crate) use self::handlers::{add_offsets, add_partitions, describe, end, init, list};
-pub(crate) use self::markers::write_markers;
+pub(crate) use self::handlers::{
+    BATCHED_VERSION, add_offsets, add_partitions, describe, end, init, list,
+};
+pub(crate) use self::markers::{marker_results, write_markers};
 use crate::broker::Broker;
 use crate::internal::Seats;
 use crate::network::Pool;

@@ -1,6 +1,6 @@
 use crate::settings::catalogue::broker_settings;
 use crate::settings::{
-    Layers, TopicSettings, broker, inert, lag, topic, validate_static_broker_setting,
+    Layers, TopicSettings, broker, inert, lag, security, topic, validate_static_broker_setting,
     validate_topic_setting,
 };
 
@@ -9,7 +9,11 @@ use super::overrides;
 #[test]
 fn no_name_is_declared_twice() {
     let synonyms = topic::ALL.iter().flat_map(|setting| setting.synonyms).count();
-    let declared = broker::ALL.len() + lag::ALL.len() + synonyms + inert::broker_settings().count();
+    let declared = broker::ALL.len()
+        + security::ALL.len()
+        + lag::ALL.len()
+        + synonyms
+        + inert::broker_settings().count();
     assert_eq!(broker_settings().count(), declared);
 }
 

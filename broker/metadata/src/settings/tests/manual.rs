@@ -1,6 +1,6 @@
 //! Keeps the tables of `docs/configuration.md` in step with the catalogue.
 
-use crate::settings::{Setting, broker, group, topic};
+use crate::settings::{Setting, broker, group, security, topic};
 
 const MANUAL: &str = include_str!("../../../../../docs/configuration.md");
 
@@ -31,6 +31,7 @@ fn the_manual_lists_the_honoured_broker_settings() {
     let rows = |dynamic| broker::ALL.iter().filter(move |s| s.dynamic == dynamic).map(row);
     assert_table("## Broker settings", rows(false));
     assert_table("## Dynamic broker settings", rows(true));
+    assert_table("## Security settings", security::ALL.iter().map(row));
 }
 
 #[test]

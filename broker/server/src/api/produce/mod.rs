@@ -8,12 +8,15 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use klamm_coordinator::transactions::suit_version;
+use klamm_metadata::access::Direction;
 use klamm_metadata::{Image, Topic};
+use klamm_wire::acl::ResourceType;
 use klamm_wire::batch::{BatchError, BatchHeader, TimestampType};
 use klamm_wire::frame::decode_request;
 use klamm_wire::messages::produce::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
-    PartitionProduceResponse, ProduceRequest, ProduceResponse, TopicProduceResponse,
+    PartitionProduceResponse, ProduceRequest, ProduceResponse, TopicProduceData,
+    TopicProduceResponse,
 };
 use klamm_wire::{DecodeError, ErrorCode, LeaderEpoch, PartitionId, TopicId};
 use tokio::time::Instant;
@@ -33,6 +36,8 @@ const ABORTABLE_VERSION: i16 = 11;
 /// From here on, a write adds its partition to the transaction by itself (KIP-890).
 const ENLISTING_VERSION: i16 = 12;
 const ACKS_ALL: i16 = -1;
+/// What a pipelined request keeps while it waits is not counted, so it has to be little.
+const MAX_PIPELINED_PARTITIONS: usize = 2048;
 
 struct Written {
     partition: Arc<Partition>,
@@ -77,12 +82,22 @@ pub(super) fn start(
     context: RequestContext,
     frame: Bytes,
 ) -> Result<Started, DecodeError> {
+    let throttle_time_ms = context.charge(&broker, Direction::Produce, frame.len());
     let ProduceRequest { acks, timeout_ms, topic_data, transactional_id } =
         decode_request(frame, context.version)?;
+    let may_transact = check_transaction(&context, transactional_id.as_deref(), &topic_data);
     let (image, deadline) = (broker.image(), Instant::now() + millis(timeout_ms));
     let mut writes: Vec<_> = (topic_data.into_iter())
         .map(|data| {
-            let topic = leaders::topic(&image, context.version, &data.name, data.topic_id);
+            let topic = may_transact.and_then(|()| {
+                leaders::topic(
+                    &image,
+                    Some(&context.access),
+                    context.version,
+                    &data.name,
+                    data.topic_id,
+                )
+            });
             let write = |it: PartitionProduceData| {
                 let (index, header) = (it.index, header_of(&it));
                 let written = write(&broker, &image, &context, acks, topic, it);
@@ -107,9 +122,10 @@ pub(super) fn start(
         .collect();
     // The next request waits for a batch that does, or it could overtake that.
     let mut outcomes = writes.iter().flat_map(|it| &it.partitions);
-    let is_pipelined = !outcomes.any(|(_, it)| matches!(it, Err(Refusal::Unconfirmed(_))));
+    let is_mostly_records = outcomes.clone().count() <= MAX_PIPELINED_PARTITIONS;
+    let needs_confirming = outcomes.any(|(_, it)| matches!(it, Err(Refusal::Unconfirmed(_))));
     let reply = Box::pin(async move {
-        if !is_pipelined {
+        if needs_confirming {
             confirm_all(&broker, &context, transactional_id, &mut writes, acks).await;
         }
         if acks == 0 {
@@ -119,10 +135,23 @@ pub(super) fn start(
             return refusal
                 .map_or(Ok(None), |refusal| Err(Hangup::UnacknowledgedWrite(refusal.code())));
         }
-        context
-            .encode::<ProduceRequest>(&acknowledge(&broker, &context, writes, acks, deadline).await)
+        let response = acknowledge(&broker, &context, writes, acks, deadline).await;
+        context.encode::<ProduceRequest>(&ProduceResponse { throttle_time_ms, ..response })
     });
-    Ok(Started { reply, is_pipelined })
+    Ok(Started { reply, is_pipelined: is_mostly_records && !needs_confirming, is_mostly_records })
+}
+
+fn check_transaction(
+    context: &RequestContext,
+    id: Option<&str>,
+    topics: &[TopicProduceData],
+) -> Result<(), ErrorCode> {
+    let mut headers = topics.iter().flat_map(|topic| &topic.partition_data).filter_map(header_of);
+    if !context.access.is_restricted() || !headers.any(|header| header.is_transactional) {
+        return Ok(());
+    }
+    let id = id.ok_or(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED)?;
+    context.access.check(ResourceType::TransactionalId, id)
 }
 
 fn header_of(data: &PartitionProduceData) -> Option<BatchHeader> {

@@ -4,6 +4,10 @@ use bytes::Bytes;
 use klamm_metadata::settings::TopicSettings;
 use klamm_wire::batch::{self, Batch, BatchError, BatchMut, ProduceRules, TimestampType};
 
+/// A batch may hold so many times `max.message.bytes`, or else the fixed amount.
+const MAX_COMPRESSION_RATIO: usize = 64;
+const ALWAYS_DECOMPRESSED_BYTES: usize = 64 << 20;
+
 /// Checks a batch, and returns it as it is to be stored: untouched, unless the topic asks otherwise.
 pub(super) fn prepare(
     mut bytes: Bytes,
@@ -19,7 +23,8 @@ pub(super) fn prepare(
         require_keys: settings.compact,
         allow_zstd: version >= 7,
         max_batch_size: settings.max_message_bytes,
-        ..ProduceRules::default()
+        max_decompressed_size: (settings.max_message_bytes.saturating_mul(MAX_COMPRESSION_RATIO))
+            .clamp(ALWAYS_DECOMPRESSED_BYTES, batch::MAX_DECOMPRESSED_SIZE),
     };
     let batch::Validated { header, max_timestamp, .. } = batch::validate(&bytes, &rules)?;
     if let Some(codec) = settings.compression.filter(|&codec| codec != header.compression) {

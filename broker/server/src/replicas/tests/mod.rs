@@ -23,6 +23,7 @@ use super::{Appended, Fetcher, Isolation, Partition, Replicas};
 use crate::Env;
 use crate::config::Config;
 use crate::data_dir::DataDir;
+use crate::network::Dialers;
 
 const ID: PartitionId = PartitionId { topic: TopicId(Uuid([7; 16])), index: 0 };
 const ME: NodeId = NodeId(1);
@@ -53,7 +54,8 @@ impl Stage {
         let disk = MemoryDisk::new(0);
         let env = Env::system_on(disk.mount()).unwrap();
         let (dir, _) = DataDir::open(&env, &config).await.unwrap();
-        let replicas = Replicas::new(&env, config, &dir);
+        let replicas =
+            Replicas::new(&env, config.clone(), Dialers::new(&env, &config).unwrap().brokers, &dir);
         let mut stage = Self { disk, replicas, image: Image::default() };
         stage.commit(&[TopicRecord { id: ID.topic, name: "t".into() }.into()]);
         stage.elect(leader, &[ME, OTHER]);
@@ -66,7 +68,8 @@ impl Stage {
         let config = self.replicas.host.config.clone();
         let env = Env::system_on(self.disk.mount()).unwrap();
         let (dir, _) = DataDir::open(&env, &config).await.unwrap();
-        self.replicas = Replicas::new(&env, config, &dir);
+        self.replicas =
+            Replicas::new(&env, config.clone(), Dialers::new(&env, &config).unwrap().brokers, &dir);
         self.replicas.apply(&self.image, None);
     }
 
