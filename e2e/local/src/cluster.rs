@@ -160,7 +160,7 @@ impl Cluster {
     }
 
     /// Shows the logs if the test has failed, and fails it if a node has crashed.
-    pub(crate) fn conclude(&self) {
+    pub fn conclude(&self) {
         let crashes: Vec<_> = self.nodes.iter().filter_map(Node::crash).collect();
         if crashes.is_empty() && !thread::panicking() {
             return;

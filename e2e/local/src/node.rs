@@ -37,6 +37,8 @@ pub struct Node {
     client_port: Port,
     controller_port: Option<Port>,
     metrics_port: Port,
+    /// By the names of their listeners.
+    further_ports: Mutex<BTreeMap<String, Port>>,
     settings: Mutex<BTreeMap<String, String>>,
     process: Mutex<Option<Process>>,
 }
@@ -49,6 +51,7 @@ impl Node {
             client_port: Port::reserve(),
             controller_port: (role == Role::BrokerAndController).then(Port::reserve),
             metrics_port: Port::reserve(),
+            further_ports: Mutex::default(),
             settings: Mutex::default(),
             process: Mutex::default(),
         };
@@ -96,6 +99,34 @@ impl Node {
     /// Sets a line of its `server.properties`, from the next start on.
     pub fn set(&self, name: &str, value: impl ToString) {
         self.settings.lock().insert(name.to_owned(), value.to_string());
+    }
+
+    /// Adds a listener, from the next start on.
+    pub fn add_listener(&self, name: &str, protocol: &str) {
+        let port = Port::reserve();
+        let endpoint = format!("{name}://{}", port.address);
+        self.further_ports.lock().insert(name.to_owned(), port);
+        for (setting, item) in [
+            ("listeners", &endpoint),
+            ("advertised.listeners", &endpoint),
+            ("listener.security.protocol.map", &format!("{name}:{protocol}")),
+        ] {
+            self.settings.lock().entry(setting.to_owned()).or_default().extend([",", item]);
+        }
+    }
+
+    /// The address of one that was [added](Self::add_listener).
+    pub fn listener(&self, name: &str) -> SocketAddr {
+        self.further_ports.lock()[name].address
+    }
+
+    /// A line of `/proc/PID/status` that counts KiB, such as `VmRSS` or `VmHWM`, in bytes.
+    pub fn memory_bytes(&self, name: &str) -> u64 {
+        let id = self.process.lock().as_ref().expect("a started node").id();
+        let status = fs::read_to_string(format!("/proc/{id}/status")).expect("a node's status");
+        let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        let kib = line.and_then(|it| it.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+        kib.unwrap_or_else(|| panic!("no {name} in:\n{status}")) << 10
     }
 
     /// Removes a line of its `server.properties`, from the next start on.

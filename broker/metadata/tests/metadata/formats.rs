@@ -5,12 +5,16 @@ use std::mem::discriminant;
 
 use bytes::Bytes;
 use klamm_metadata::messages::AllocateProducerIdsRequest;
-use klamm_metadata::record::{self, PartitionRecord, PermitRecord};
+use klamm_metadata::record::{self, AclRecord, PartitionRecord, PermitRecord, QuotaRecord};
 use klamm_metadata::{FormatError, Image, Reassignment};
+use klamm_wire::acl::{Operation, PatternType, Permission};
+use klamm_wire::messages::alter_user_scram_credentials::AlterUserScramCredentialsRequest;
 use klamm_wire::messages::validate_settings::resource_type::GROUP;
+use klamm_wire::quota::{Entity, Rates};
 use klamm_wire::{LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 use proptest::prelude::*;
 
+use crate::access::{acl, password};
 use crate::cluster::{After, BROKER, Cluster, MIN_ISR, nodes};
 
 fn busy_image() -> Image {
@@ -22,6 +26,16 @@ fn busy_image() -> Image {
     cluster.call(&AllocateProducerIdsRequest { node: NodeId(1), epoch: cluster.broker(1).epoch });
     cluster.restart(2, After::Wipe);
     cluster.commit(&[PermitRecord { node: NodeId(1), holder: Some("me".into()) }.into()]);
+    let acl = acl(Permission::Allow, Operation::Read, PatternType::Prefixed, "t");
+    let rates = Rates { produce: Some(1), fetch: None };
+    cluster.commit(&[
+        AclRecord { acl, exists: true }.into(),
+        QuotaRecord { entity: Entity::user("u"), rates }.into(),
+    ]);
+    cluster.call(&AlterUserScramCredentialsRequest {
+        upsertions: vec![password("u")],
+        deletions: vec![],
+    });
     cluster.fail_replica(2, id);
     cluster.stop(3);
     cluster.restart(9, After::Wipe);
@@ -60,7 +74,7 @@ fn a_snapshot_holds_every_kind_of_state() {
     let image = busy_image();
     let snapshot = image.encode().unwrap();
     let records = record::decode_batch(snapshot.slice(10..)).unwrap();
-    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 17);
+    assert_eq!(records.iter().map(discriminant).collect::<HashSet<_>>().len(), 20);
     assert_eq!(Image::decode(snapshot), Ok(image));
     assert_eq!(Image::decode(Image::default().encode().unwrap()), Ok(Image::default()));
 }

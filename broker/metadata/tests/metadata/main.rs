@@ -1,6 +1,7 @@
 //! Drives the controller as the server does, with one committed batch at a time.
 #![cfg(test)]
 
+mod access;
 mod alter_isr;
 mod alter_settings;
 mod brokers;

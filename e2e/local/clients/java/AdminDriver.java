@@ -25,9 +25,11 @@ import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.RecordsToDelete;
+import org.apache.kafka.clients.admin.ScramCredentialInfo;
 import org.apache.kafka.clients.admin.ScramMechanism;
 import org.apache.kafka.clients.admin.UpdateFeaturesOptions;
 import org.apache.kafka.clients.admin.UserScramCredentialDeletion;
+import org.apache.kafka.clients.admin.UserScramCredentialUpsertion;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.TopicPartitionReplica;
@@ -101,6 +103,7 @@ public final class AdminDriver {
             case "set-quota" -> setQuota(words.pop());
             case "describe-users" -> admin.describeUserScramCredentials().all().get();
             case "describe-user" -> describeUser(words.pop());
+            case "set-user" -> setUser(words.pop());
             case "delete-user" -> deleteUser(words.pop());
             case "describe-acls" -> admin.describeAcls(AclBindingFilter.ANY).values().get();
             case "create-acl" -> createAcl(words.pop());
@@ -294,7 +297,14 @@ public final class AdminDriver {
     }
 
     private Object describeUser(String user) throws Exception {
-        return admin.describeUserScramCredentials(List.of(user)).description(user).get();
+        var found = admin.describeUserScramCredentials(List.of(user)).description(user).get();
+        return sorted(found.credentialInfos(), it -> it.mechanism() + ":" + it.iterations());
+    }
+
+    private Void setUser(String user) throws Exception {
+        var kind = new ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 8192);
+        var change = new UserScramCredentialUpsertion(user, kind, user + "-secret");
+        return admin.alterUserScramCredentials(List.of(change)).all().get();
     }
 
     private Void deleteUser(String user) throws Exception {

@@ -6,5 +6,6 @@ mod clients;
 mod faults;
 mod protocol;
 mod raw;
+mod security;
 mod startup;
 mod transactor;

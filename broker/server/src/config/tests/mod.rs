@@ -1,4 +1,5 @@
 mod checks;
+mod security;
 mod sources;
 
 use super::{Config, ConfigError};

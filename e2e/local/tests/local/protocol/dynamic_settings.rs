@@ -1,11 +1,8 @@
 //! Broker settings that change while the broker runs.
 
-use std::io::ErrorKind;
-
 use klamm_client::Connection;
 use klamm_local_tests::{Cluster, eventually, eventually_eq};
 use klamm_wire::batch::Compression;
-use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::describe_producers::{DescribeProducersRequest, TopicRequest};
 use klamm_wire::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
@@ -14,7 +11,7 @@ use klamm_wire::messages::metadata::MetadataRequest;
 use klamm_wire::messages::validate_settings::resource_type::{BROKER, TOPIC};
 use klamm_wire::{ErrorCode, ProducerId};
 
-use crate::raw::{Ask, EARLIEST, Partition, Socket, batch, builder, only};
+use crate::raw::{Ask, EARLIEST, Partition, batch, builder, only};
 
 const ALL_BROKERS: (i8, &str) = (BROKER, "");
 const BROKER_1: (i8, &str) = (BROKER, "1");
@@ -81,24 +78,23 @@ async fn a_shorter_producer_id_expiration_forgets_the_idle_producers() {
 }
 
 #[tokio::test]
-async fn a_connection_above_max_connections_waits_until_the_limit_is_raised() {
+async fn a_connection_above_a_limit_is_closed_until_the_limit_is_raised() {
     let cluster = lone_broker().await;
     let node = &cluster.nodes()[0];
     let mut open = node.connect().await;
-    set(&mut open, ALL_BROKERS, "max.connections", Some("1")).await;
-    let mut waiting = eventually("a connection that is not served", async || {
-        let mut socket = Socket::to(node).await;
-        socket.send(&ApiVersionsRequest::default(), 1).await;
-        for _ in 0..100 {
-            open.ask(&MetadataRequest::default()).await;
-        }
-        let is_silent =
-            socket.0.try_read(&mut [0]).is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
-        is_silent.then_some(socket)
-    })
-    .await;
-    set(&mut open, BROKER_1, "max.connections", Some("100")).await;
-    waiting.receive::<ApiVersionsRequest>(1).await;
+    let is_served = async || Connection::handshake(node.socket().await, "limits").await.is_ok();
+    for (name, raise) in [
+        ("max.connections", ("max.connections", "100")),
+        ("max.connections.per.ip", ("max.connections.per.ip.overrides", "127.0.0.1:100")),
+    ] {
+        set(&mut open, ALL_BROKERS, name, Some("1")).await;
+        eventually_eq("a connection to be refused", false, is_served).await;
+        eventually("the reason", async || node.log().contains(&format!("the limit ({name})")))
+            .await;
+        assert_eq!(open.ask(&MetadataRequest::default()).await.brokers.len(), 1);
+        set(&mut open, BROKER_1, raise.0, Some(raise.1)).await;
+        eventually("a connection to be served", is_served).await;
+    }
 }
 
 #[tokio::test]

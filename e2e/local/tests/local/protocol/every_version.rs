@@ -6,17 +6,20 @@ use klamm_client::Connection;
 use klamm_local_tests::{Cluster, eventually};
 use klamm_wire::batch::Compression;
 use klamm_wire::messages::{
-    add_offsets_to_txn, add_partitions_to_txn, alter_configs, alter_partition_reassignments,
-    api_versions, consumer_group_describe, consumer_group_heartbeat, create_acls,
-    create_partitions, create_topics, delete_acls, delete_groups, delete_topics, describe_acls,
+    add_offsets_to_txn, add_partitions_to_txn, alter_client_quotas, alter_configs,
+    alter_partition_reassignments, alter_user_scram_credentials, api_versions,
+    consumer_group_describe, consumer_group_heartbeat, create_acls, create_partitions,
+    create_topics, delete_acls, delete_groups, delete_topics, describe_acls,
     describe_client_quotas, describe_cluster, describe_configs, describe_groups, describe_lag,
     describe_log_dirs, describe_members, describe_quorum, describe_topic_partitions,
     describe_transactions, describe_user_scram_credentials, elect_leaders, find_coordinator,
     heartbeat, incremental_alter_configs, init_producer_id, leave_group, list_config_resources,
     list_groups, list_partition_reassignments, list_transactions, measure_partitions, metadata,
-    offset_delete, offset_for_leader_epoch, permits, rebalance, resets, sync_group,
-    unregister_broker, update_features, validate_settings, write_txn_markers,
+    offset_delete, offset_for_leader_epoch, permits, rebalance, resets, sasl_authenticate,
+    sasl_handshake, sync_group, unregister_broker, update_features, validate_settings,
+    write_txn_markers,
 };
+use klamm_wire::quota::{Entity, PRODUCER_BYTE_RATE};
 use klamm_wire::{ApiKey, ErrorCode, NodeId, ProducerId, Request};
 
 use super::delete_records::delete_request;
@@ -60,6 +63,7 @@ async fn every_advertised_api_works_at_every_advertised_version() {
         tour.try_to_move_it().await;
         tour.prepare_an_upgrade().await;
         tour.ask_for_what_is_absent().await;
+        tour.add_a_user().await;
         coordinator(&cluster, &tour.name).await;
         tour.be_a_member().await;
         tour.be_a_consumer_that_lags(&partition).await;
@@ -310,19 +314,46 @@ impl Tour {
         let codes = [described.error_code, created.error_code, deleted.error_code];
         assert_eq!(codes, [ErrorCode::SECURITY_DISABLED; 3]);
 
-        let quotas =
-            self.ask(&describe_client_quotas::DescribeClientQuotasRequest::default()).await;
-        assert_eq!((quotas.error_code, quotas.entries), (ErrorCode::NONE, Some(vec![])));
-        let users = Some(vec![describe_user_scram_credentials::UserName { name: "alice".into() }]);
-        let request =
-            describe_user_scram_credentials::DescribeUserScramCredentialsRequest { users };
-        assert_eq!(
-            only(self.ask(&request).await.results).error_code,
-            ErrorCode::RESOURCE_NOT_FOUND
-        );
+        // Their work on a listener that takes them is in `security::logins`.
+        let handshake = self.ask(&sasl_handshake::SaslHandshakeRequest::default()).await;
+        let token = self.ask(&sasl_authenticate::SaslAuthenticateRequest::default()).await;
+        assert_eq!([handshake.error_code, token.error_code], [ErrorCode::ILLEGAL_SASL_STATE; 2]);
         let request = list_partition_reassignments::ListPartitionReassignmentsRequest::default();
         let moves = self.ask(&request).await;
         assert_eq!((moves.error_code, moves.topics), (ErrorCode::NONE, vec![]));
+    }
+
+    async fn add_a_user(&mut self) {
+        let upsertions = vec![alter_user_scram_credentials::ScramCredentialUpsertion {
+            name: self.name.clone(),
+            mechanism: 1,
+            iterations: 5000,
+            salt: "salt".into(),
+            salted_password: vec![7; 32].into(),
+        }];
+        let add = alter_user_scram_credentials::AlterUserScramCredentialsRequest {
+            upsertions,
+            deletions: vec![],
+        };
+        assert_eq!(only(self.ask(&add).await.results).error_code, ErrorCode::NONE);
+        let users =
+            Some(vec![describe_user_scram_credentials::UserName { name: self.name.clone() }]);
+        let request =
+            describe_user_scram_credentials::DescribeUserScramCredentialsRequest { users };
+        assert_eq!(only(only(self.ask(&request).await.results).credential_infos).iterations, 5000);
+
+        let entity = Entity::user(&self.name).to_wire();
+        let ops = vec![alter_client_quotas::OpData {
+            key: PRODUCER_BYTE_RATE.into(),
+            value: 9.0,
+            remove: false,
+        }];
+        let entries = vec![alter_client_quotas::EntryData { entity: entity.clone(), ops }];
+        let set = alter_client_quotas::AlterClientQuotasRequest { entries, validate_only: false };
+        assert_eq!(only(self.ask(&set).await.entries).error_code, ErrorCode::NONE);
+        let all = self.ask(&describe_client_quotas::DescribeClientQuotasRequest::default()).await;
+        let own = all.entries.unwrap().into_iter().find(|it| it.entity == entity).unwrap();
+        assert_eq!(only(own.values).value, 9.0);
     }
 
     async fn be_a_member(&mut self) {

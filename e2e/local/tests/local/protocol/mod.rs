@@ -1,7 +1,7 @@
 //! What clients rely on, checked request by request.
 
-mod delete_records;
-mod dynamic_settings;
+pub mod delete_records;
+pub mod dynamic_settings;
 mod every_version;
 mod fetch;
 mod fetch_sessions;

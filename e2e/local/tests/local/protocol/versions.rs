@@ -10,7 +10,7 @@ use klamm_wire::{ApiKey, ErrorCode, Message};
 use crate::raw::{Ask, Partition, Socket, batch, only};
 
 /// Key, name and stable versions, as Kafka 4.3 advertises them.
-const KAFKA_4_3: [(i16, &str, i16, i16); 50] = [
+const KAFKA_4_3: [(i16, &str, i16, i16); 54] = [
     // It serves 3 and up.
     (0, "Produce", 0, 13),
     (1, "Fetch", 4, 18),
@@ -25,6 +25,7 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 50] = [
     (14, "SyncGroup", 0, 5),
     (15, "DescribeGroups", 0, 6),
     (16, "ListGroups", 0, 5),
+    (17, "SaslHandshake", 0, 1),
     (18, "ApiVersions", 0, 4),
     (19, "CreateTopics", 2, 7),
     (20, "DeleteTopics", 1, 6),
@@ -42,6 +43,7 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 50] = [
     (32, "DescribeConfigs", 1, 4),
     (33, "AlterConfigs", 0, 2),
     (35, "DescribeLogDirs", 1, 5),
+    (36, "SaslAuthenticate", 0, 2),
     (37, "CreatePartitions", 0, 3),
     (42, "DeleteGroups", 0, 2),
     (43, "ElectLeaders", 0, 2),
@@ -50,7 +52,9 @@ const KAFKA_4_3: [(i16, &str, i16, i16); 50] = [
     (46, "ListPartitionReassignments", 0, 0),
     (47, "OffsetDelete", 0, 0),
     (48, "DescribeClientQuotas", 0, 1),
+    (49, "AlterClientQuotas", 0, 1),
     (50, "DescribeUserScramCredentials", 0, 0),
+    (51, "AlterUserScramCredentials", 0, 0),
     (55, "DescribeQuorum", 0, 2),
     (57, "UpdateFeatures", 0, 2),
     (60, "DescribeCluster", 0, 2),

@@ -3,6 +3,7 @@
 use klamm_local_tests::{Cluster, eventually};
 
 use super::JavaAdmin;
+use crate::security::authorizing;
 
 #[tokio::test]
 async fn a_setting_shows_each_layer_that_it_comes_through() {
@@ -83,20 +84,40 @@ async fn whatever_has_settings_is_listed_and_the_rest_is_refused() {
 }
 
 #[tokio::test]
-async fn there_are_no_quotas_users_or_acls_and_none_can_be_made() {
+async fn with_no_authorizer_there_are_no_acls_and_none_can_be_made() {
     let cluster = Cluster::shared().await;
     let mut admin = JavaAdmin::start(&cluster).await;
+    for command in ["describe-acls", "create-acl User:alice", "delete-acls"] {
+        admin.check(command, "SecurityDisabledException").await;
+    }
+}
+
+#[tokio::test]
+async fn quotas_users_and_acls_are_made_described_and_deleted() {
+    let cluster = authorizing(Cluster::builder(1).steady()).start().await;
+    let mut admin = JavaAdmin::start(&cluster).await;
+    let acl = "(pattern=ResourcePattern(resourceType=TOPIC, name=*, patternType=LITERAL), \
+               entry=(principal=User:alice, host=*, operation=READ, permissionType=ALLOW))";
     for (command, answer) in [
         ("describe-quotas", "{}"),
+        ("set-quota alice", "ok"),
+        (
+            "describe-quotas user",
+            "{ClientQuotaEntity(entries={user=alice})={producer_byte_rate=1000.0}}",
+        ),
         ("describe-quotas user client-id", "{}"),
-        ("set-quota alice", "UnsupportedVersionException"),
-        ("describe-users", "{}"),
         ("describe-user alice", "ResourceNotFoundException"),
-        ("delete-user alice", "UnsupportedVersionException"),
-        ("describe-acls", "SecurityDisabledException"),
-        ("create-acl User:alice", "SecurityDisabledException"),
-        ("delete-acls", "SecurityDisabledException"),
+        ("set-user alice", "ok"),
+        ("describe-user alice", "SCRAM_SHA_256:8192"),
+        ("create-acl alice", "InvalidRequestException"),
+        ("create-acl User:alice", "ok"),
+        ("describe-acls", &format!("[{acl}]")),
+        ("delete-acls", &format!("[{acl}]")),
+        ("describe-acls", "[]"),
     ] {
         admin.check(command, answer).await;
     }
+    admin.check("delete-user alice", "ok").await;
+    admin.check("delete-user alice", "ResourceNotFoundException").await;
+    admin.check("describe-users", "{}").await;
 }
