@@ -31,6 +31,10 @@ pub fn decompress(stored: &[u8], limit: usize) -> io::Result<Option<Vec<u8>>> {
     };
     let cut_short = || io::Error::other("the xerial framing is cut short");
     let mut rest = framed.get(XERIAL_VERSIONS.len()..).ok_or_else(cut_short)?;
+    // Once in a log, such a batch would stop every Java consumer of the partition.
+    if framed.first_chunk().is_some_and(|version| i32::from_be_bytes(*version) < 1) {
+        return Err(io::Error::other("the xerial framing's version is below 1"));
+    }
     while !rest.is_empty() {
         let (size, blocks) = rest.split_first_chunk().ok_or_else(cut_short)?;
         rest = blocks;

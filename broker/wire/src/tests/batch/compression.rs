@@ -83,6 +83,21 @@ fn snappy_is_read_framed_or_raw() {
 }
 
 #[test]
+fn snappy_framing_that_would_stop_a_java_consumer_is_refused() {
+    let framed = batch_at(Compression::Snappy, &[1, 2]);
+    let with_version = |version: i32| {
+        let mut payload = framed[HEADER_SIZE..].to_vec();
+        payload[8..12].copy_from_slice(&version.to_be_bytes());
+        payload
+    };
+    for version in [0, -1, i32::MIN] {
+        assert!(refusal(Compression::Snappy, &with_version(version)).contains("version"));
+    }
+    // Java reads any later one, such as a 1 that a client wrote little-endian.
+    assert_eq!(timestamps_of(&with_payload(&framed, &with_version(1 << 24))), [1, 2]);
+}
+
+#[test]
 fn a_snappy_block_cannot_claim_memory_that_it_does_not_fill() {
     let memory = peak_memory(|| {
         let reason = refusal(Compression::Snappy, &[0xff, 0xff, 0xff, 0x7f, 0]);
