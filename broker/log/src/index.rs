@@ -2,6 +2,8 @@
 //!
 //! Only the newest marks are in memory. The rest are searched on disk.
 
+use std::ops::Range;
+
 use bytes::{Buf, BufMut};
 use crc_fast::crc32_iscsi as crc32c;
 
@@ -37,6 +39,12 @@ impl Mark {
             position: input.try_get_u64()?,
             max_timestamp: input.try_get_i64()?,
         })
+    }
+
+    /// One that lies elsewhere is another segment's or is wrong, whatever its checksum says.
+    pub fn is_inside(&self, Range { start, end }: &Range<Mark>) -> bool {
+        (start.offset < self.offset && self.offset < end.offset)
+            && (start.position < self.position && self.position < end.position)
     }
 
     fn from_entry(entry: &[u8]) -> Option<Self> {
@@ -142,9 +150,10 @@ impl Index {
         Self { name: self.name, older: self.older + skipped as u64, recent, unwritten: 0 }
     }
 
-    /// The index without its marks from `offset` on. All marks must have been written out.
-    pub fn truncated(&self, folder: &Folder, offset: i64) -> Result<Self> {
-        let last = self.search(folder, |mark| mark.offset < offset)?;
+    /// The index without its marks from `cut` on. All marks must have been written out.
+    pub fn truncated(&self, folder: &Folder, segment: Range<Mark>, cut: Mark) -> Result<Self> {
+        let kept = segment.start..cut;
+        let last = self.search(folder, segment, |mark| mark.is_inside(&kept))?;
         let (older, recent) = last.map_or((0, Vec::new()), |(number, mark)| (number, vec![mark]));
         Ok(Self { name: self.name, older, recent, unwritten: 0 })
     }
@@ -153,6 +162,7 @@ impl Index {
     pub fn search(
         &self,
         folder: &Folder,
+        segment: Range<Mark>,
         early_enough: impl Fn(&Mark) -> bool,
     ) -> Result<Option<(u64, Mark)>> {
         if let Some(last) = self.recent.partition_point(&early_enough).checked_sub(1) {
@@ -163,7 +173,7 @@ impl Index {
         let (mut low, mut high, mut best) = (0, self.older, None);
         while low < high {
             let middle = low.midpoint(high);
-            match last_intact(&file, low, middle)? {
+            match last_intact(&file, &segment, low, middle)? {
                 Some((number, mark)) if !early_enough(&mark) => high = number,
                 found => (low, best) = (middle + 1, found.or(best)),
             }
@@ -173,10 +183,17 @@ impl Index {
 }
 
 /// Steps over damaged marks: they cost a longer scan, never a wrong answer.
-fn last_intact(file: &File, first: u64, last: u64) -> Result<Option<(u64, Mark)>> {
+fn last_intact(
+    file: &File,
+    segment: &Range<Mark>,
+    first: u64,
+    last: u64,
+) -> Result<Option<(u64, Mark)>> {
     for number in (first..=last).rev() {
         let entry = file.read(file_len(number), MARK_BYTES)?;
-        if let Some(mark) = entry.and_then(|entry| Mark::from_entry(&entry)) {
+        if let Some(mark) = entry.and_then(|entry| Mark::from_entry(&entry))
+            && mark.is_inside(segment)
+        {
             return Ok(Some((number, mark)));
         }
     }

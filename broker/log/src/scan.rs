@@ -58,6 +58,8 @@ pub(crate) struct Scanner {
     /// Where the next batch starts.
     at: Mark,
     end_position: u64,
+    /// The offset at `end_position`, if the log has promised one to its readers.
+    end_offset: Option<i64>,
     /// The bytes from `at` on that have been read already.
     ahead: Bytes,
     read_bytes: usize,
@@ -65,7 +67,14 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     pub fn new(file: File, at: Mark, end_position: u64) -> Self {
-        Self { file, at, end_position, ahead: Bytes::new(), read_bytes: SHORT_READ_BYTES }
+        let (ahead, read_bytes) = (Bytes::new(), SHORT_READ_BYTES);
+        Self { file, at, end_position, end_offset: None, ahead, read_bytes }
+    }
+
+    /// Batches that end before `end`'s offset or run past it are damage, whatever their CRCs say.
+    /// A reader would otherwise wait for the rest for ever.
+    pub fn between(file: File, at: Mark, end: Mark) -> Self {
+        Self { end_offset: Some(end.offset), ..Self::new(file, at, end.position) }
     }
 
     /// For a scan that will check every byte up to the end.
@@ -104,7 +113,8 @@ impl Scanner {
     /// The next batch's header, or `None` at the end. The CRC is not checked yet.
     pub fn peek(&mut self) -> Result<Option<BatchHeader>> {
         if self.remaining() == 0 {
-            return Ok(None);
+            let is_early = self.end_offset.is_some_and(|end| self.at.offset < end);
+            return if is_early { Err(self.damaged(Flaw::Truncated)) } else { Ok(None) };
         }
         let header = parse_header(&self.bytes(HEADER_SIZE)?).map_err(|flaw| self.damaged(flaw))?;
         if header.base_offset != self.at.offset {
@@ -134,6 +144,9 @@ impl Scanner {
     pub fn checked(&mut self, header: &BatchHeader) -> Result<Bytes> {
         let batch = self.bytes(header.total_size())?;
         check_crc(&batch).map_err(|flaw| self.damaged(flaw))?;
+        if self.end_offset.is_some_and(|end| header.next_offset() > end) {
+            return Err(self.damaged(Flaw::Malformed));
+        }
         Ok(batch)
     }
 

@@ -197,7 +197,7 @@ impl SegmentView {
                 flaw: Flaw::Missing,
             })?,
         };
-        let from = self.index.search(&self.folder, early_enough)?.map_or(start, |(_, mark)| mark);
-        Ok(Scanner::new(file, from, end.position))
+        let from = self.index.search(&self.folder, start..end, early_enough)?;
+        Ok(Scanner::between(file, from.map_or(start, |(_, mark)| mark), end))
     }
 }

@@ -46,7 +46,8 @@ impl Log {
             && end_offset > segment.summary.base_offset.max(self.start_offset)
         {
             let aborts = aborts::below(&self.folder, &segment.summary, end_offset)?;
-            segment.index = segment.index.truncated(&self.folder, end_offset)?;
+            let whole = segment.summary.start..segment.summary.end;
+            segment.index = segment.index.truncated(&self.folder, whole, cut)?;
             segment.summary.aborts = aborts;
             segment.summary.end = cut;
             segment.invalidate_views();

@@ -34,10 +34,15 @@ impl Draft {
         let old = &first.summary;
         let mut producers = first.unless_raced(Segment::first_producers(old, replaced))?;
         producers.close_transactions();
+        let generation = old.generation.checked_add(1).ok_or_else(|| LogError::Damaged {
+            path: replaced.path().to_owned(),
+            offset: old.base_offset,
+            flaw: Flaw::Malformed,
+        })?;
         let header = SegmentHeader {
             first_offset: old.start.offset,
             created_ms: old.created_ms,
-            generation: old.generation + 1,
+            generation,
             origin_was_synced: true,
             producers,
         };

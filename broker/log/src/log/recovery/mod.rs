@@ -189,6 +189,14 @@ impl Log {
             self.end_offset = segment.summary.end.offset;
             self.segments.push(segment);
         }
+        // A segment that was read anew ends where its batches do, not where the checkpoint says.
+        if let Some(last) = self.segments.last()
+            && self.end_offset != offsets.recovery_point
+        {
+            let is_short = self.end_offset < offsets.recovery_point;
+            let flaw = if is_short { Flaw::Truncated } else { Flaw::Malformed };
+            return Err(self.damaged(last.summary.base_offset, self.end_offset, flaw));
+        }
         self.cleanliness = offsets.cleanliness;
         (self.start_offset, self.end_offset) = (offsets.start, offsets.recovery_point);
         (self.synced_offset, self.checkpointed) = (offsets.recovery_point, offsets);

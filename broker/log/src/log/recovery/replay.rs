@@ -17,9 +17,9 @@ use crate::segment_header::SegmentHeader;
 impl Log {
     /// A segment that the checkpoint vouches for, with its side files rebuilt if need be.
     pub(super) fn load_segment(&mut self, summary: Summary, marks: u64) -> Result<Segment> {
-        let positions = summary.start.position..=summary.end.position;
+        let whole = summary.start..summary.end;
         let index = Index::load(&self.folder, summary.index_name(), marks)?
-            .filter(|index| index.recent().iter().all(|mark| positions.contains(&mark.position)));
+            .filter(|index| index.recent().iter().all(|mark| mark.is_inside(&whole)));
         match index {
             Some(index) if aborts::is_whole(&self.folder, &summary)? => {
                 Ok(Segment::new(summary, index, None))
@@ -33,6 +33,9 @@ impl Log {
         let damaged = |flaw| self.damaged(old.base_offset, old.base_offset, flaw);
         let (header, header_len) =
             SegmentHeader::read(&self.folder.open(old.name())?, len)?.map_err(damaged)?;
+        if header.first_offset != old.start.offset {
+            return Err(damaged(Flaw::Offset(header.first_offset)));
+        }
         let mut summary = Summary::empty(old.base_offset, &header, header_len);
         (summary.end.position, summary.last_append_ms) = (len, old.last_append_ms);
         self.rebuild(summary)

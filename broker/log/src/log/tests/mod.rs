@@ -2,6 +2,7 @@
 
 mod appending;
 mod compacting;
+mod contradicting;
 mod idempotence;
 mod keyed;
 mod model;
