@@ -2,7 +2,7 @@
 # same way and the targets share what is compiled.
 WORKSPACE := --workspace --locked
 
-SHELL_SCRIPTS = $(shell grep -rlIE '^\#!.*[/ ](ba|da)?sh$$' .ci e2e)
+SHELL_SCRIPTS = $(shell grep -rlIE '^\#!.*[/ ](ba|da)?sh$$' .ci broker/fuzz e2e)
 
 # Only a KUBECONFIG on make's command line counts: one that happens to be in the
 # environment may name a cluster that matters.
@@ -12,7 +12,7 @@ E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(
 SIM := RUSTFLAGS='--cfg tokio_unstable' cargo run --locked -p klamm-sim --profile sim --target-dir target/sim --
 
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-down build lint test sim sim-test e2e e2e-full bench bench-moves bench-operator crds
+.PHONY: help demo demo-down build lint test sim sim-test fuzz e2e e2e-full bench bench-moves bench-operator crds
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -48,6 +48,9 @@ sim: ## Simulate clusters under faults; SEEDS=n of them, starting FROM=n, with L
 
 sim-test: ## Simulate the fixed seeds, and check that a seed repeats its run
 	$(SIM) test
+
+fuzz: ## Fuzz the readers of outside input; TARGETS=names picks some, DURATION=seconds for each
+	$(DURATION:%=DURATION=%) broker/fuzz/run $(TARGETS)
 
 e2e: ## Run the core Kubernetes tests; TESTS=name picks some, KUBECONFIG=file another cluster
 	$(E2E) --skip bench:: --skip extended:: $(TESTS)
