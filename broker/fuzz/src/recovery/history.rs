@@ -81,7 +81,7 @@ impl<'a> History<'a> {
         }
         let choice = input.byte();
         for record in 0..=choice % 3 {
-            let value = (choice % 5 > 0).then_some(&b"value"[..]);
+            let value = (!choice.is_multiple_of(5)).then_some(&b"value"[..]);
             builder.push((choice ^ record).into(), Some(&[choice % 4 + record]), value, &[]);
         }
         self.append(&builder.build().expect("it has a record"))
