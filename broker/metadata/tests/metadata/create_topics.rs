@@ -165,7 +165,7 @@ fn the_limits_count_the_whole_request() {
 fn a_full_cluster_takes_no_more_replicas() {
     let mut cluster = Cluster::new(1, &[]);
     let id = cluster.add_topic("t", &[&[1]], &[]);
-    let replicas = vec![NodeId(1); MAX_REPLICAS_IN_CLUSTER - 1];
+    let replicas = vec![NodeId(2); MAX_REPLICAS_IN_CLUSTER - 1];
     cluster.image.apply(&[PartitionRecord { id, replicas, ..Default::default() }.into()]);
     let outcome = codes(&mut cluster, vec![topic("last", 1, 1), assigned("over", &[&[1]])]);
     assert_eq!(outcome, [ErrorCode::NONE, ErrorCode::POLICY_VIOLATION]);

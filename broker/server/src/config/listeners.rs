@@ -60,6 +60,7 @@ pub(super) fn read(layers: &Layers, node: &Node) -> Result<Vec<Listener>, Config
     let mut listeners: Vec<Listener> = Vec::new();
     for (name, bind) in bound {
         check_port_is_free(&format!("listener {name}"), &bind, &listeners)?;
+        protocol_of(layers, &name)?;
         let given = advertised.iter().find(|(other, _)| *other == name).map(|(_, a)| a);
         let is_controller = controller_names.contains(&name);
         let advertised = match (given, node.voter) {

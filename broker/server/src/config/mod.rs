@@ -1,6 +1,7 @@
 //! What a broker is started with: its file, environment and command line, checked and typed.
 
 mod address;
+mod doubts;
 mod environment;
 mod error;
 mod listeners;

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use klamm_client::properties::{self, read_small_file};
+use klamm_client::properties::{self, Entry, read_small_file};
 use klamm_metadata::Overrides;
 use klamm_metadata::settings::{
     Effect, SettingError, broker, is_secret, validate_static_broker_setting,
 };
 
 use super::environment::{self, Meaning};
-use super::{ConfigError, Origin};
+use super::{ConfigError, Origin, doubts};
 
 #[derive(Default)]
 struct Gathered {
     values: BTreeMap<String, (String, Origin)>,
     warnings: Vec<String>,
+    doubts: Vec<(Origin, String)>,
 }
 
 /// The valid settings, and the warnings about them.
@@ -48,8 +49,18 @@ impl Gathered {
             origin: origin(error.line),
             fault: error.fault.to_owned(),
         })?;
-        for entry in entries {
-            self.values.insert(entry.key, (entry.value, origin(entry.line)));
+        self.doubts = doubts::about_lines(&bytes, &entries)
+            .into_iter()
+            .map(|(line, doubt)| (origin(line), doubt))
+            .collect();
+        for Entry { key, value, line } in entries {
+            if let Some((_, earlier)) =
+                self.values.get(&key).filter(|(old, _)| old.trim() != value.trim())
+            {
+                self.warnings
+                    .push(format!("{earlier}: {key} is set again in line {line}, which wins"));
+            }
+            self.values.insert(key, (value, origin(line)));
         }
         Ok(())
     }
@@ -104,25 +115,29 @@ impl Gathered {
         let mut settings = Overrides::new();
         for (name, (value, origin)) in self.values {
             match validate_static_broker_setting(&name, &value) {
-                Ok(Effect::Full) if looks_decorated(&value) && !is_secret(&name) => {
-                    self.warnings.push(format!(
-                        "{origin}: {name} is taken as {value:?}: quotes, and a # after the start \
-                     of a line, are part of the value"
-                    ))
+                Ok(Effect::Full) if is_secret(&name) => {}
+                Ok(Effect::Full) => {
+                    let warning = |why| format!("{origin}: {name} is taken as {value:?}: {why}");
+                    self.warnings.extend(doubts::about_value(&value).map(warning));
                 }
                 Ok(effect) => {
                     self.warnings.extend(effect.warning().map(|text| format!("{origin}: {text}")));
                 }
-                Err(error) => return Err(ConfigError::SettingAt { origin, error: error.into() }),
+                // The cause of a bad name or value may be a line above it.
+                Err(error) => {
+                    return Err(match self.doubts.into_iter().next() {
+                        Some((at, doubt)) => ConfigError::Syntax {
+                            origin: at,
+                            fault: format!("{doubt}; and {origin}: {error}"),
+                        },
+                        None => ConfigError::SettingAt { origin, error: error.into() },
+                    });
+                }
             }
             settings.insert(name, value);
         }
+        self.warnings
+            .extend(self.doubts.iter().map(|(origin, doubt)| format!("{origin}: {doubt}")));
         Ok((settings, self.warnings))
     }
-}
-
-/// Whether a value was written as for a shell. Kafka takes it literally, so the same file must not
-/// mean another directory or rack here.
-fn looks_decorated(value: &str) -> bool {
-    value.trim_start().starts_with(['"', '\'']) || value.contains(" #") || value.contains("\t#")
 }

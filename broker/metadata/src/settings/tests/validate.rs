@@ -97,7 +97,7 @@ fn a_setting_without_effect_says_why() {
         ("share.coordinator.state.topic.min.isr", "share groups are not built yet"),
         ("log.cleaner.io.max.bytes.per.second", "a throttle on compaction is not built yet"),
         ("listener.name.internal.max.connections", "one listener"),
-        ("listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config", "one listener"),
+        ("listener.name.sasl_ssl.oauthbearer.sasl.login.class", "OAUTHBEARER"),
         ("rsm.config.bucket", "plug-in"),
     ] {
         let Ok(Effect::Inert(warning)) = validate_static_broker_setting(name, "1") else {
@@ -110,11 +110,11 @@ fn a_setting_without_effect_says_why() {
 #[test]
 fn a_guarantee_that_is_not_given_is_refused_while_its_absence_is_accepted() {
     for (name, refused, accepted) in [
-        ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer", " "),
+        ("authorizer.class.name", "com.example.Authorizer", " "),
         ("create.topic.policy.class.name", "com.example.Policy", ""),
         ("alter.config.policy.class.name", "com.example.Policy", ""),
         ("config.providers", "env", ""),
-        ("security.inter.broker.protocol", "SSL", "PLAINTEXT"),
+        ("listener.name.a.principal.builder.class", "com.example.Builder", ""),
         ("remote.log.storage.system.enable", "True", "false"),
         ("zookeeper.metadata.migration.enable", "true", "false"),
         ("log.dirs", "/a,/b", "/a"),

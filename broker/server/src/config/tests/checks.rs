@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use klamm_metadata::settings::{BrokerSettings, GroupSettings, Layers, TopicSettings, broker};
+use klamm_metadata::settings::{
+    BrokerSettings, ConnectionLimits, GroupSettings, Layers, TopicSettings, broker,
+};
 use klamm_wire::NodeId;
 
 use super::config;
@@ -185,7 +187,12 @@ fn every_honoured_setting_is_read() {
     let all_that_is_read = |config: Config| {
         let layers = Layers::of_file(&config.file);
         let groups = extreme_groups.each_ref().map(|it| GroupSettings::resolve(&layers, Some(it)));
-        let running = (BrokerSettings::resolve(&layers), TopicSettings::resolve(&layers), groups);
+        let running = (
+            BrokerSettings::resolve(&layers),
+            TopicSettings::resolve(&layers),
+            ConnectionLimits::resolve(&layers),
+            groups,
+        );
         (Config { file: Default::default(), ..config }, running)
     };
     let outcome =
@@ -194,7 +201,15 @@ fn every_honoured_setting_is_read() {
     let nothing = Default::default();
     for setting in broker::ALL {
         let next = Layers::of_file(&nothing).integer(setting).map(|n| (n - 1).to_string());
-        let samples = ["false", "5", "broker", "range", "disabled", broker::RACK_AWARE_SELECTOR];
+        let samples = [
+            "false",
+            "5",
+            "broker",
+            "range",
+            "disabled",
+            "10.0.0.1:5",
+            broker::RACK_AWARE_SELECTOR,
+        ];
         let is_valid = |value: &&str| {
             klamm_metadata::settings::validate_static_broker_setting(setting.name, value).is_ok()
         };

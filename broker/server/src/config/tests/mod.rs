@@ -1,4 +1,5 @@
 mod checks;
+mod doubts;
 mod security;
 mod sources;
 

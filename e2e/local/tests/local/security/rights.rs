@@ -64,6 +64,8 @@ async fn every_api_is_refused_without_each_of_its_rights_and_served_with_them() 
     let advertised = connection.peer_versions().clone();
     let mut probe = Probe { admin: cluster.admin(), connection, covered: BTreeSet::new() };
 
+    // First, while the log still has room for refusals.
+    between_nodes(&cluster, &advertised.keys().copied().collect()).await;
     probe.records(&partition, &mut producer).await;
     probe.groups(&partition).await;
     probe.group_tools().await;
@@ -89,7 +91,6 @@ async fn every_api_is_refused_without_each_of_its_rights_and_served_with_them() 
         [0, 1, 2].map(|version| (ApiKey::PRODUCE, version)),
         "only those that nobody is served"
     );
-    between_nodes(&cluster, &advertised.into_keys().collect()).await;
 }
 
 /// What only the controller listener serves ends the connection of anyone but a node.
