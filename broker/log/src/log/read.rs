@@ -140,6 +140,10 @@ impl ReadPlan {
             match self.take_batch(&mut scanner, bytes.len() - len) {
                 Ok(Some(batch_len)) => len += batch_len,
                 Err(error) if len == 0 => return Err(error),
+                // A slice would keep all that was read, for as long as a slow client takes.
+                _ if len < bytes.len() - bytes.len() / 4 => {
+                    return Ok(Bytes::copy_from_slice(&bytes[..len]));
+                }
                 Ok(None) | Err(_) => return Ok(bytes.slice(..len)),
             }
         }

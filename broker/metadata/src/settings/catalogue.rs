@@ -65,6 +65,9 @@ pub(super) fn find_group_setting(name: &str) -> Result<&'static Setting, Setting
     found.ok_or_else(|| unknown("group", name, closest(name, settings()).map(str::to_owned)))
 }
 
+/// Kafka's. The settings of one that is not built do no harm while it is not enabled.
+const MECHANISMS: [&str; 5] = ["plain", "scram-sha-256", "scram-sha-512", "gssapi", "oauthbearer"];
+
 /// Also finds the names that are made from a pattern.
 pub(super) fn find_broker_setting(name: &str) -> Result<&'static Setting, SettingError> {
     if let Some(setting) = broker_setting(name) {
@@ -83,10 +86,16 @@ pub(super) fn find_broker_setting(name: &str) -> Result<&'static Setting, Settin
         return Err(unknown("broker", name, suggestion.map(str::to_owned)));
     };
     // A SASL mechanism may follow the listener, as in `listener.name.x.plain.sasl.jaas.config`.
-    let after_mechanism = rest
-        .split_once('.')
-        .map(|(_, base)| base)
-        .filter(|base| base.starts_with("sasl.") || *base == "connections.max.reauth.ms");
+    let with_mechanism = (rest.split_once('.'))
+        .filter(|(_, base)| base.starts_with("sasl.") || *base == "connections.max.reauth.ms");
+    if let Some((mechanism, base)) = with_mechanism
+        && !MECHANISMS.iter().any(|it| it.eq_ignore_ascii_case(mechanism))
+    {
+        let meant = MECHANISMS.iter().min_by_key(|it| strsim::levenshtein(it, mechanism));
+        let suggestion = meant.map(|it| format!("listener.name.{listener}.{it}.{base}"));
+        return Err(unknown("broker", name, suggestion));
+    }
+    let after_mechanism = with_mechanism.map(|(_, base)| base);
     if let Some(setting) = broker_setting(rest).or_else(|| broker_setting(after_mechanism?)) {
         // A guard refuses what would be unsafe to ignore, for one listener as for all.
         let is_own = setting.per_listener || setting.inert.is_some();

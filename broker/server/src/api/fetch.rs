@@ -33,18 +33,23 @@ pub(super) async fn serve(
     let is_for_consumer = matches!(fetcher, Fetcher::Consumer { .. });
     let mut max_bytes = size(request.max_bytes).min(broker.config.limits.fetch_max_bytes);
     let quota = is_for_consumer.then(|| context.quota(broker, Direction::Fetch)).flatten();
+    let (deadline, mut is_over_quota) = (Instant::now() + millis(request.max_wait_ms), false);
     if let Some(quota) = &quota {
-        context.until_within_quota(broker, Direction::Fetch).await;
+        let within_quota = context.until_within_quota(broker, Direction::Fetch);
+        is_over_quota = timeout_at(deadline, within_quota).await.is_err();
         max_bytes = max_bytes.min(quota.bytes_per_second.try_into().unwrap_or(usize::MAX));
     }
     let max_bytes = max_bytes.min(broker.memory.fair_share());
-    let (image, deadline) = (broker.image(), Instant::now() + millis(request.max_wait_ms));
+    let image = broker.image();
     let targets = locate(broker, &image, context, &request, fetcher);
     // Subscribing before planning leaves no moment in which a change could be missed.
     let mut changes: Vec<_> =
         targets.iter().flat_map(|it| &it.replica).map(|it| it.subscribe()).collect();
     let plan = loop {
         let mut plan = Plan::make(&broker.replicas, &targets, fetcher, max_bytes, &image);
+        if is_over_quota {
+            break plan.without_records();
+        }
         if plan.is_due(size(request.min_bytes).min(max_bytes)) {
             break plan;
         }

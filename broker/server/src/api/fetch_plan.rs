@@ -75,6 +75,11 @@ impl Plan {
         plan
     }
 
+    pub fn without_records(mut self) -> Self {
+        self.answers.iter_mut().for_each(|answer| answer.plan = None);
+        Self { bytes: 0, ..self }
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

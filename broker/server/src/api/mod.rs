@@ -50,6 +50,8 @@ pub(crate) struct RequestContext {
     pub connection: Arc<ConnectionInfo>,
     pub access: Access,
     correlation_id: i32,
+    /// It has waited for its quota for as long as it can, in vain.
+    is_over_quota: bool,
 }
 
 impl RequestContext {
@@ -150,8 +152,8 @@ pub(crate) struct Started {
     pub reply: Reply,
     /// The request has had its effect already, so the next one may start before it is answered.
     pub is_pipelined: bool,
-    /// It takes little more memory than its frame, which the records are not copied out of.
-    pub is_mostly_records: bool,
+    /// What it keeps until it is answered, apart from its frame, if that is known.
+    pub kept_bytes: Option<usize>,
 }
 
 impl Started {
@@ -159,7 +161,7 @@ impl Started {
     fn in_turn(
         reply: impl Future<Output = Result<Option<Frame>, Hangup>> + Send + 'static,
     ) -> Self {
-        Self { reply: Box::pin(reply), is_pipelined: false, is_mostly_records: false }
+        Self { reply: Box::pin(reply), is_pipelined: false, kept_bytes: None }
     }
 }
 
@@ -197,18 +199,20 @@ pub(crate) async fn start(
     if api.audience == Audience::Clients {
         until_serving(broker).await?;
     }
-    let context = RequestContext {
+    let mut context = RequestContext {
         version,
         client_id: header.client_id.unwrap_or_default(),
         access: Access::new(broker, connection, principal, (key, needs)),
         connection: connection.clone(),
         correlation_id,
+        is_over_quota: false,
     };
     if api.audience == Audience::Nodes {
         context.access.check_node().map_err(|_| Hangup::NotANode(key))?;
     }
     if key == ApiKey::PRODUCE {
-        context.until_within_quota(broker, Direction::Produce).await;
+        let waited = produce::await_quota(broker, &context, &frame).await;
+        context.is_over_quota = !waited.map_err(|cause| Hangup::Decode(key, cause))?;
     }
     (api.start)(broker.clone(), context, frame).map_err(|cause| Hangup::Decode(key, cause))
 }

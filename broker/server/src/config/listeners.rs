@@ -142,10 +142,14 @@ pub(super) fn controller_names(layers: &Layers) -> Vec<String> {
 
 pub(super) fn protocol_of(layers: &Layers, name: &str) -> Result<Protocol, ConfigError> {
     let setting = &broker::LISTENER_SECURITY_PROTOCOL_MAP;
+    let (mut protocols, controllers) = (protocol_map(layers)?, controller_names(layers));
+    let bound = endpoints(layers, &broker::LISTENERS)?;
+    let mut in_use = bound.iter().map(|(name, _)| name).chain(&controllers);
+    // Whoever secures one listener does not mean to leave that of the controller open.
     let is_plain_by_default = !layers.file.contains_key(setting.name)
-        && controller_names(layers).iter().any(|it| it == name);
-    let protocol =
-        protocol_map(layers)?.remove(name).or(is_plain_by_default.then(Protocol::default));
+        && controllers.iter().any(|it| it == name)
+        && in_use.all(|it| protocols.get(it).is_none_or(|it| *it == Protocol::default()));
+    let protocol = protocols.remove(name).or(is_plain_by_default.then(Protocol::default));
     protocol.ok_or_else(|| {
         ConfigError::conflict(format!(
             "listener {name} has no protocol: add {name}:PLAINTEXT or {name}:SSL to {}",

@@ -128,7 +128,9 @@ impl<R: AsyncRead + Unpin> Reader<'_, R> {
     async fn log_in(&mut self) -> Result<bool, Hangup> {
         let mut allowance = self.broker.config.security.max_login_bytes;
         while !self.info.session.has_logged_in() {
-            let limit = (allowance, "what is left of sasl.server.max.receive.size");
+            // Larger frames would let strangers fill the pool.
+            let limit = (allowance, "what is left of sasl.server.max.receive.size")
+                .min((SMALL_BYTES, "the limit before a login"));
             let Some(size) = self.next_request(limit).await? else { return Ok(false) };
             allowance -= size;
             drop(self.order.lock().await);
@@ -150,17 +152,18 @@ impl<R: AsyncRead + Unpin> Reader<'_, R> {
             let Ok(slot) = self.queue.reserve().await else { return Ok(None) };
             Ok(Some((api::start(self.broker, self.info, frame).await?, hold, slot)))
         };
+        // While this waits, nothing notices if the client has gone.
         let started = tokio::select! {
             biased;
-            started = start => started,
-            reason = overstay(memory, &lease) => Err(reason),
+            started = unless_idle(self.broker.config.limits.connection_max_idle, start) => started?,
+            reason = overstay(memory, lease.bytes()) => Err(reason),
         };
         let Some((started, hold, slot)) = started? else { return Ok(None) };
         if started.is_pipelined {
             lease = memory.lease();
-        } else if size > SMALL_BYTES && !started.is_mostly_records {
-            lease.add((size * 7).min(MAX_DECODED_BYTES));
         }
+        let guess = if size > SMALL_BYTES { (size * 7).min(MAX_DECODED_BYTES) } else { 0 };
+        lease.add(started.kept_bytes.unwrap_or(guess));
         slot.send(Queued {
             reply: started.reply,
             hold: (!started.is_pipelined).then_some(hold),
@@ -198,7 +201,7 @@ async fn write_responses(
         let frame = tokio::select! {
             biased;
             frame = reply => frame?,
-            reason = overstay(memory, &lease) => return Err(reason),
+            reason = overstay(memory, lease.bytes()) => return Err(reason),
         };
         drop((hold, lease));
         if let Some(frame) = frame {

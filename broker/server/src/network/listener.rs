@@ -57,7 +57,7 @@ impl Door {
             sasl,
             // Raft must never wait for memory that clients hold.
             memory: match listener.is_controller {
-                true => Memory::new(CONTROLLER_MEMORY_BYTES),
+                true => Memory::for_raft(CONTROLLER_MEMORY_BYTES),
                 false => broker.memory.clone(),
             },
         })

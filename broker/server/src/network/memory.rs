@@ -17,6 +17,8 @@ const SMALLEST_SHARE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Memory {
     limit: usize,
+    /// A snapshot may be larger than the pool, and take as long as it needs.
+    is_for_raft: bool,
     used: AtomicUsize,
     waiters: AtomicUsize,
     freed: Notify,
@@ -32,9 +34,18 @@ pub(crate) struct Lease {
 
 impl Memory {
     pub fn new(limit: usize) -> Arc<Self> {
+        Self::build(limit, false)
+    }
+
+    pub fn for_raft(limit: usize) -> Arc<Self> {
+        Self::build(limit, true)
+    }
+
+    fn build(limit: usize, is_for_raft: bool) -> Arc<Self> {
         let (used, waiters) = Default::default();
         Arc::new(Self {
             limit,
+            is_for_raft,
             used,
             waiters,
             freed: Notify::new(),
@@ -56,12 +67,17 @@ impl Memory {
     }
 
     pub(super) fn is_short(&self) -> bool {
-        self.waiters.load(SeqCst) > 0 || self.used() > self.limit
+        self.waiters.load(SeqCst) > 0 || (self.used() > self.limit && !self.is_for_raft)
+    }
+
+    /// Whether even those that keep up have to give back what they have held for long.
+    pub(super) fn is_reclaiming(&self) -> bool {
+        !self.is_for_raft && self.is_short()
     }
 
     /// Only responses can bring this about, since their size is known only once they exist.
     pub(super) fn is_overrun(&self) -> bool {
-        self.used() / 2 > self.limit
+        self.used() / 2 > self.limit && !self.is_for_raft
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::{Buf, BufMut, Bytes};
 use klamm_wire::Frame;
 use klamm_wire::frame::SIZE_PREFIX;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep};
 
 use super::memory::{Lease, Memory, SMALL_BYTES};
@@ -37,7 +37,7 @@ impl<'a> Transfer<'a> {
     /// Reads the rest of a frame into memory that grows as the bytes arrive.
     pub async fn read(
         mut self,
-        reader: &mut (impl AsyncRead + Unpin),
+        reader: &mut (impl AsyncBufRead + Unpin),
         size: usize,
         lease: &mut Lease,
     ) -> Result<Bytes, Hangup> {
@@ -48,7 +48,15 @@ impl<'a> Transfer<'a> {
                 // Quadrupling keeps the copying of a large frame to a third of its size.
                 let more = (frame.len() * 3).max(SMALL_BYTES).min(missing);
                 if !lease.try_grow(more) {
-                    lease.grow(more).await;
+                    // Only a client that has more to send gets in line for memory.
+                    let next_byte = async { reader.fill_buf().await.map(|it| it.len().min(1)) };
+                    self.step(lease, next_byte).await?;
+                    let held = lease.bytes();
+                    tokio::select! {
+                        biased;
+                        () = lease.grow(more) => {}
+                        reason = overstay(self.memory, held) => return Err(reason),
+                    }
                     // The wait was not the client's doing.
                     self = Self::begin(self.memory, self.max_stall);
                 }
@@ -110,19 +118,20 @@ impl<'a> Transfer<'a> {
         if self.max_stall.is_some_and(|limit| behind >= limit) {
             Some(if self.is_response { Hangup::Idle } else { Hangup::Stalled })
         } else {
-            ((behind >= BRIEF_STALL || has_overstayed) && self.memory.is_short())
-                .then_some(Hangup::HoldsMemory)
+            let is_in_the_way = (behind >= BRIEF_STALL && self.memory.is_short())
+                || (has_overstayed && self.memory.is_reclaiming());
+            is_in_the_way.then_some(Hangup::HoldsMemory)
         }
     }
 }
 
 /// Returns if a request that is waiting for something has to give its memory back.
-pub(super) async fn overstay(memory: &Memory, lease: &Lease) -> Hangup {
-    if lease.bytes() <= SMALL_BYTES {
+pub(super) async fn overstay(memory: &Memory, held: usize) -> Hangup {
+    if held <= SMALL_BYTES {
         return std::future::pending().await;
     }
     sleep(LONGEST_HOLD).await;
-    while !memory.is_short() {
+    while !memory.is_reclaiming() {
         sleep(BRIEF_STALL).await;
     }
     Hangup::HoldsMemory
@@ -130,7 +139,9 @@ pub(super) async fn overstay(memory: &Memory, lease: &Lease) -> Hangup {
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::duplex;
+    use std::sync::Arc;
+
+    use tokio::io::{BufReader, duplex};
 
     use super::*;
 
@@ -138,9 +149,9 @@ mod tests {
     const MAX_STALL: Duration = Duration::from_secs(30);
 
     /// Why and when the read of a 100 MiB frame ends, if a chunk of it comes every 50 ms.
-    async fn trickle(memory_bytes: usize, first: usize, chunk: usize) -> (Hangup, u64) {
-        let (memory, (mut near, mut far), start) =
-            (Memory::new(memory_bytes), duplex(MIB), Instant::now());
+    async fn trickle(memory: Arc<Memory>, first: usize, chunk: usize) -> Option<(Hangup, u64)> {
+        let ((near, mut far), start) = (duplex(MIB), Instant::now());
+        let mut near = BufReader::new(near);
         let send = async {
             far.write_all(&vec![0; first]).await.unwrap();
             loop {
@@ -151,7 +162,7 @@ mod tests {
         let mut lease = memory.lease();
         tokio::select! {
             outcome = Transfer::begin(&memory, Some(MAX_STALL)).read(&mut near, 100 * MIB, &mut lease) => {
-                (outcome.unwrap_err(), start.elapsed().as_secs())
+                outcome.err().map(|reason| (reason, start.elapsed().as_secs()))
             }
             () = send => unreachable!(),
         }
@@ -159,16 +170,34 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_half_sent_request_ends_the_sooner_the_more_its_memory_is_needed() {
-        assert!(matches!(trickle(64 * MIB, 0, 0).await, (Hangup::Stalled, 30)));
-        assert!(matches!(trickle(64 * MIB, MIB, 1).await, (Hangup::Stalled, 30)));
-        assert!(matches!(trickle(MIB, MIB, 1).await, (Hangup::HoldsMemory, 1)));
-        assert!(matches!(trickle(MIB, MIB, 10_000).await, (Hangup::HoldsMemory, 5)));
+        let (ample, tight) = (|| Memory::new(64 * MIB), || Memory::new(MIB));
+        assert!(matches!(trickle(ample(), 0, 0).await, Some((Hangup::Stalled, 30))));
+        assert!(matches!(trickle(ample(), MIB, 1).await, Some((Hangup::Stalled, 30))));
+        assert!(matches!(trickle(tight(), MIB, 1).await, Some((Hangup::HoldsMemory, 1))));
+        assert!(matches!(trickle(tight(), MIB, 10_000).await, Some((Hangup::HoldsMemory, 5))));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_snapshot_that_keeps_coming_may_be_larger_than_the_pool() {
+        assert!(trickle(Memory::for_raft(MIB), MIB, MIB / 2).await.is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_frame_that_waits_for_more_memory_does_not_keep_what_it_has_for_good() {
+        let memory = Memory::new(3 * MIB);
+        // It has the overdraft, and leaves room for 512 KiB of a frame but not for the next step.
+        let mut other = memory.lease();
+        other.grow(5 * MIB / 2).await;
+        let eager = trickle(memory.clone(), MIB, 1).await;
+        assert!(matches!(eager, Some((Hangup::HoldsMemory, 5))), "{eager:?}");
+        let silent = trickle(memory, MIB / 2, 0).await;
+        assert!(matches!(silent, Some((Hangup::Stalled, 30))), "{silent:?}");
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_frame_takes_memory_for_what_has_come_and_not_for_what_was_announced() {
-        let (memory, (mut near, _far)) = (Memory::new(64 * MIB), duplex(MIB));
-        let mut lease = memory.lease();
+        let (memory, (near, _far)) = (Memory::new(64 * MIB), duplex(MIB));
+        let (mut near, mut lease) = (BufReader::new(near), memory.lease());
         let read = Transfer::begin(&memory, Some(MAX_STALL)).read(&mut near, 100 * MIB, &mut lease);
         assert!(read.await.is_err());
         assert_eq!(memory.used(), SMALL_BYTES);

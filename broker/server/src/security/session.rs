@@ -19,6 +19,9 @@ use crate::broker::Broker;
 use crate::config::Sasl;
 use crate::network::ConnectionInfo;
 
+/// A challenge keeps copies of a token, which no pool counts.
+const MAX_TOKEN_BYTES: usize = 8 << 10;
+
 pub(crate) struct Session(Mutex<State>);
 
 struct State {
@@ -181,7 +184,7 @@ impl Step<'_> {
         token: &[u8],
     ) -> Result<SaslAuthenticateResponse, Failure> {
         let &Self { broker, connection, sasl, mechanism, is_bare } = self;
-        if token.len() > broker.config.security.max_login_bytes {
+        if token.len() > MAX_TOKEN_BYTES {
             return Err(SaslError::Malformed.into());
         }
         let (user, verdict) = match (mechanism, challenge) {

@@ -75,6 +75,7 @@ fn a_misspelt_name_gets_the_right_one() {
         ("retention.ms", "log.retention.ms"),
         ("max.message.bytes", "message.max.bytes"),
         ("listener.name.a.ssl.keystore.locaton", "listener.name.a.ssl.keystore.location"),
+        ("listener.name.a.plian.sasl.jaas.config", "listener.name.a.plain.sasl.jaas.config"),
         ("listener.name.a.plain.sasl.jas.config", "listener.name.a.plain.sasl.jaas.config"),
     ] {
         let outcome = validate_static_broker_setting(written, "1");

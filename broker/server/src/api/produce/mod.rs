@@ -5,6 +5,7 @@ mod prepare;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_coordinator::transactions::suit_version;
@@ -19,7 +20,7 @@ use klamm_wire::messages::produce::{
     TopicProduceResponse,
 };
 use klamm_wire::{DecodeError, ErrorCode, LeaderEpoch, PartitionId, TopicId};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use self::confirm::{Unconfirmed, confirm_all};
 use self::prepare::prepare;
@@ -36,8 +37,6 @@ const ABORTABLE_VERSION: i16 = 11;
 /// From here on, a write adds its partition to the transaction by itself (KIP-890).
 const ENLISTING_VERSION: i16 = 12;
 const ACKS_ALL: i16 = -1;
-/// What a pipelined request keeps while it waits is not counted, so it has to be little.
-const MAX_PIPELINED_PARTITIONS: usize = 2048;
 
 struct Written {
     partition: Arc<Partition>,
@@ -77,12 +76,35 @@ struct TopicWrites {
     partitions: Vec<(i32, Result<Written, Refusal>)>,
 }
 
+impl TopicWrites {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.response.name.len() + size_of_val(&*self.partitions)
+    }
+}
+
+/// False if it is time to refuse the write, which must not land once its client has given up on it.
+pub(super) async fn await_quota(
+    broker: &Broker,
+    context: &RequestContext,
+    frame: &Bytes,
+) -> Result<bool, DecodeError> {
+    if context.charge(broker, Direction::Produce, 0) == 0 {
+        return Ok(true);
+    }
+    let patience = {
+        let request: ProduceRequest = decode_request(frame.clone(), context.version)?;
+        if request.acks == 0 { Duration::MAX } else { millis(request.timeout_ms) / 2 }
+    };
+    Ok(timeout(patience, context.until_within_quota(broker, Direction::Produce)).await.is_ok())
+}
+
 pub(super) fn start(
     broker: Arc<Broker>,
     context: RequestContext,
     frame: Bytes,
 ) -> Result<Started, DecodeError> {
-    let throttle_time_ms = context.charge(&broker, Direction::Produce, frame.len());
+    let charged = if context.is_over_quota { 0 } else { frame.len() };
+    let throttle_time_ms = context.charge(&broker, Direction::Produce, charged);
     let ProduceRequest { acks, timeout_ms, topic_data, transactional_id } =
         decode_request(frame, context.version)?;
     let may_transact = check_transaction(&context, transactional_id.as_deref(), &topic_data);
@@ -122,8 +144,9 @@ pub(super) fn start(
         .collect();
     // The next request waits for a batch that does, or it could overtake that.
     let mut outcomes = writes.iter().flat_map(|it| &it.partitions);
-    let is_mostly_records = outcomes.clone().count() <= MAX_PIPELINED_PARTITIONS;
     let needs_confirming = outcomes.any(|(_, it)| matches!(it, Err(Refusal::Unconfirmed(_))));
+    let ids = context.client_id.len() + transactional_id.as_ref().map_or(0, String::len);
+    let kept_bytes = Some(ids + writes.iter().map(TopicWrites::bytes).sum::<usize>());
     let reply = Box::pin(async move {
         if needs_confirming {
             confirm_all(&broker, &context, transactional_id, &mut writes, acks).await;
@@ -138,7 +161,7 @@ pub(super) fn start(
         let response = acknowledge(&broker, &context, writes, acks, deadline).await;
         context.encode::<ProduceRequest>(&ProduceResponse { throttle_time_ms, ..response })
     });
-    Ok(Started { reply, is_pipelined: is_mostly_records && !needs_confirming, is_mostly_records })
+    Ok(Started { reply, is_pipelined: !needs_confirming, kept_bytes })
 }
 
 fn check_transaction(
@@ -169,6 +192,12 @@ fn write(
     let version = context.version;
     if version < FIRST_SERVED_VERSION {
         return Err(Refusal::Code(ErrorCode::UNSUPPORTED_VERSION));
+    }
+    if context.is_over_quota {
+        return Err(Refusal::Because(
+            ErrorCode::REQUEST_TIMED_OUT,
+            "producer_byte_rate is used up",
+        ));
     }
     if !(ACKS_ALL..=1).contains(&acks) {
         return Err(Refusal::Because(ErrorCode::INVALID_REQUIRED_ACKS, "acks must be 0, 1 or all"));

@@ -62,7 +62,8 @@ fn quotes_and_trailing_comments_stay_in_the_value_with_a_warning() {
     for rack in ["\"zone-a\"", "'zone-a'", "zone-a # the first"] {
         let loaded = load(&format!("{THREE_NODES}broker.rack={rack}"), &[], &[]).unwrap();
         assert_eq!(loaded.config.rack.unwrap(), rack);
-        let [warning] = &loaded.warnings[..] else { panic!("{:?}", loaded.warnings) };
+        let [repeated, warning] = &loaded.warnings[..] else { panic!("{:?}", loaded.warnings) };
+        assert!(repeated.contains("set again in line 15"), "{repeated}");
         assert!(warning.contains("line 15: broker.rack is taken as"), "{warning}");
     }
 }

@@ -5,9 +5,10 @@ use klamm_local_tests::{Cluster, Node, eventually, in_time};
 use klamm_wire::ErrorCode;
 use klamm_wire::batch::Compression;
 use klamm_wire::codec::MAX_REQUEST_ITEMS;
+use klamm_wire::frame::encode_request;
 use klamm_wire::messages::api_versions::ApiVersionsRequest;
 use klamm_wire::messages::fetch::FetchRequest;
-use klamm_wire::messages::produce::PartitionProduceData;
+use klamm_wire::messages::produce::{PartitionProduceData, TopicProduceData};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpSocket, TcpStream};
 
@@ -100,9 +101,39 @@ async fn clients_that_never_read_their_responses_harm_nobody_else() {
         node.log().contains("it holds memory that others wait for")
     })
     .await;
-    assert_growth(node, before, 64);
+    assert!(pool_bytes(node).await <= 32 * MIB);
+    // Their first responses alone would be 800 MiB. What the allocator keeps beside the pool varies.
+    assert_growth(node, before, 96);
     drop(deaf);
     eventually("the pool to be empty", async || pool_bytes(node).await == 0).await;
+}
+
+#[tokio::test]
+async fn what_a_write_keeps_while_it_waits_for_its_turn_is_counted() {
+    let cluster = Cluster::builder(1).steady().start().await;
+    let (node, partition) = (&cluster.nodes()[0], Partition::create(&cluster, "t", &[]).await);
+    let mut request = partition.produce_request(batch(&["a"]));
+    request.topic_data =
+        vec![TopicProduceData { name: "x".repeat(32_000), ..Default::default() }; 400];
+    let mut deaf = Socket::to(node).await;
+    for id in 0..4 {
+        // The first response is too large for the socket, and holds up the others.
+        deaf.send_bytes(&encode_request(&request, 9, id, None).unwrap().into_bytes()).await;
+    }
+    eventually("all four to be counted", async || pool_bytes(node).await >= 4 * 400 * 32_000).await;
+}
+
+#[tokio::test]
+async fn a_client_that_left_behind_an_endless_fetch_does_not_keep_its_connection() {
+    let cluster = Cluster::builder(1).steady().set("connections.max.idle.ms", 2000).start().await;
+    let (node, partition) = (&cluster.nodes()[0], Partition::create(&cluster, "t", &[]).await);
+    let endless =
+        FetchRequest { max_wait_ms: i32::MAX, min_bytes: i32::MAX, ..partition.fetch_request(0) };
+    let mut socket = Socket::to(node).await;
+    socket.send(&endless, 0).await;
+    socket.send(&endless, 1).await;
+    socket.0.shutdown().await.unwrap();
+    assert_eq!(socket.receive_frame().await, None);
 }
 
 #[tokio::test]
@@ -113,6 +144,7 @@ async fn a_half_sent_request_and_a_connection_that_does_not_log_in_are_closed() 
         (node.address(), &[0, 0][..], "half sent"),
         (node.address(), &[0, 0, 0, 9, 1], "half sent"),
         (node.listener("SASL"), &[], "did not finish TLS and its login"),
+        (node.listener("SASL"), &[0, 1, 0, 0], "(the limit before a login)"),
         (node.address(), &[0x7f, 0, 0, 0], "(socket.request.max.bytes)"),
     ] {
         let mut socket = Socket(TcpStream::connect(address).await.unwrap());

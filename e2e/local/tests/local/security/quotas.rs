@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use klamm_local_tests::Cluster;
+use klamm_wire::ErrorCode;
 use klamm_wire::quota::{Entity, Party, Rates};
 
 use crate::raw::{Ask, Partition, batch, only, values};
@@ -54,4 +55,24 @@ async fn a_response_says_how_long_to_wait_and_lifting_the_quota_ends_the_wait() 
         partition.connection.ask(&request)
     );
     assert_eq!((lifted.unwrap(), answer.throttle_time_ms), ((), 0));
+}
+
+#[tokio::test]
+async fn a_client_far_over_its_quota_is_answered_before_it_gives_up_and_nothing_lands_later() {
+    let cluster = Cluster::builder(1).steady().start().await;
+    let (admin, mut partition) = (cluster.admin(), Partition::create(&cluster, "t", &[]).await);
+    let client = Entity { user: None, client_id: Some(Party::named("klamm-tests")) };
+    admin.set_quota(&client, Rates { produce: Some(10), fetch: Some(10) }).await.unwrap();
+    let mut write = partition.produce_request(batch(&[&"x".repeat(BATCH_BYTES)]));
+    let mut read = partition.fetch_request(0);
+    (write.timeout_ms, read.max_wait_ms) = (200, 100);
+    for (error_code, records) in [(ErrorCode::NONE, 1), (ErrorCode::REQUEST_TIMED_OUT, 0)] {
+        let written = partition.connection.ask(&write).await;
+        assert!((4_900_000..5_100_000).contains(&written.throttle_time_ms), "{written:?}");
+        assert_eq!(only(only(written.responses).partition_responses).error_code, error_code);
+        let fetched = partition.connection.ask(&read).await;
+        assert!((4_900_000..5_100_000).contains(&fetched.throttle_time_ms), "{fetched:?}");
+        let fetched = only(only(fetched.responses).partitions);
+        assert_eq!((values(&fetched).len(), fetched.high_watermark), (records, 1));
+    }
 }
