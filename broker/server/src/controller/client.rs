@@ -11,6 +11,7 @@ use super::ActiveController;
 use super::envelope::{EnvelopeRequest, EnvelopeResponse};
 use crate::env::Address;
 use crate::network::Peer;
+use crate::quorum::Contacts;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
@@ -42,11 +43,19 @@ pub(crate) struct ControllerClient {
     idle: Mutex<Vec<Peer>>,
     /// Where the controller last was, for when this node's own Raft does not know.
     discovered: Mutex<Option<Address>>,
+    /// Held during a search, so that there is one at a time however many requests wait.
+    search: tokio::sync::Mutex<Contacts>,
 }
 
 impl ControllerClient {
     pub fn new(node: NodeId, local: Arc<ActiveController>) -> Self {
-        Self { node, local, idle: Mutex::default(), discovered: Mutex::default() }
+        Self {
+            node,
+            local,
+            idle: Mutex::default(),
+            discovered: Mutex::default(),
+            search: Default::default(),
+        }
     }
 
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response, ControllerError> {
@@ -142,7 +151,9 @@ impl ControllerClient {
                 Err(reason) => trouble = reason,
             }
         }
-        let found = self.local.quorum.discover_leader(known.as_ref()).await;
+        let Ok(contacts) = self.search.try_lock() else { return Err(trouble) };
+        let found = self.local.quorum.discover_leader(known.as_ref(), &contacts).await;
+        drop(contacts);
         self.discovered.lock().clone_from(&found);
         self.send(&found.ok_or(trouble)?, envelope, limit).await
     }

@@ -1,9 +1,10 @@
 //! Asks every peer that this node has heard of what it knows of the cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::stream::{self, Stream, StreamExt};
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::Quorum;
@@ -11,13 +12,22 @@ use super::format::Generation;
 use super::messages::{DiscoverRequest, DiscoverResponse};
 use super::types::{MemberId, MemberInfo};
 use crate::env::Address;
+use crate::network::Peer;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 const AT_ONCE: usize = 16;
 
+/// The connections of one survey, for the next. A TLS handshake with every peer at each try would
+/// keep Raft's lane too busy to elect the leader that is being looked for.
+#[derive(Default)]
+pub(crate) struct Contacts(Mutex<BTreeMap<(Address, String), Peer>>);
+
 impl Quorum {
     /// The answers of the configured peers and the known voters, as they come.
-    pub(super) fn survey(&self) -> impl Stream<Item = DiscoverResponse> + Unpin + '_ {
+    pub(super) fn survey<'a>(
+        &'a self,
+        contacts: &'a Contacts,
+    ) -> impl Stream<Item = DiscoverResponse> + Unpin + 'a {
         let settings = &self.settings;
         let mut names: BTreeSet<Address> = settings.bootstrap_servers.iter().cloned().collect();
         names.extend(settings.first_voters.iter().map(|voter| voter.address.clone()));
@@ -27,9 +37,17 @@ impl Quorum {
         }
         let addresses = stream::iter(names).map(|name| self.resolve(name));
         let addresses = addresses.buffer_unordered(AT_ONCE).flat_map(stream::iter);
-        let answers =
-            addresses.map(|(address, host)| self.ask_as(address, host)).buffer_unordered(AT_ONCE);
-        Box::pin(answers.flat_map(stream::iter))
+        // Those that this survey does not use are closed with it.
+        let mut kept = std::mem::take(&mut *contacts.0.lock());
+        let answers = addresses.map(move |target| {
+            let mut peer = kept.remove(&target).unwrap_or_else(|| self.dialers.controllers.peer());
+            async move {
+                let answer = self.ask_as(&mut peer, &target.0, &target.1).await?;
+                contacts.0.lock().insert(target, peer);
+                Some(answer)
+            }
+        });
+        Box::pin(answers.buffer_unordered(AT_ONCE).flat_map(stream::iter))
     }
 
     /// One name may stand for many peers, as a headless Service's does.
@@ -42,18 +60,21 @@ impl Quorum {
     }
 
     pub(super) async fn ask(&self, address: Address) -> Option<DiscoverResponse> {
-        let host = address.host.clone();
-        self.ask_as(address, host).await
+        self.ask_as(&mut self.dialers.controllers.peer(), &address, &address.host).await
     }
 
-    async fn ask_as(&self, address: Address, host: String) -> Option<DiscoverResponse> {
+    async fn ask_as(
+        &self,
+        peer: &mut Peer,
+        address: &Address,
+        host: &str,
+    ) -> Option<DiscoverResponse> {
         let request = DiscoverRequest {
             cluster: self.peers.cluster.get().cloned(),
             generation: self.generation(),
             from: self.as_member(),
         };
-        let mut peer = self.dialers.controllers.peer();
-        let answer = peer.call_as(&address, &host, &request, ANSWER_TIMEOUT).await.ok()?;
+        let answer = peer.call_as(address, host, &request, ANSWER_TIMEOUT).await.ok()?;
         self.note_sighting(
             answer.cluster.as_deref(),
             answer.generation,
@@ -75,8 +96,12 @@ impl Quorum {
     }
 
     /// Where the leader is, by the word of a peer. `not_at` has just failed to be it.
-    pub async fn discover_leader(&self, not_at: Option<&Address>) -> Option<Address> {
-        let mut answers = self.survey();
+    pub async fn discover_leader(
+        &self,
+        not_at: Option<&Address>,
+        contacts: &Contacts,
+    ) -> Option<Address> {
+        let mut answers = self.survey(contacts);
         while let Some(answer) = answers.next().await {
             let is_ours = answer
                 .cluster

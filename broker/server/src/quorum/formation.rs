@@ -129,8 +129,9 @@ impl Quorum {
 
     async fn find_cluster(&self) -> (String, format::Generation, Vec<format::Member>) {
         let (mut pause, mut report_at) = (FIRST_PAUSE, self.env.now() + REPORT_EVERY / 5);
+        let contacts = super::Contacts::default();
         loop {
-            let answers: Vec<_> = self.survey().collect().await;
+            let answers: Vec<_> = self.survey(&contacts).collect().await;
             match next_step(&self.introduction(), &answers) {
                 Step::Join(cluster) => {
                     info!("joining cluster {cluster}");
@@ -168,9 +169,10 @@ impl Quorum {
 
     async fn until_joined(&self, founders: &BTreeMap<MemberId, MemberInfo>) {
         let mut missing: Vec<_> = founders.keys().filter(|&&it| it != self.peers.me).collect();
+        let contacts = super::Contacts::default();
         while !missing.is_empty() {
             sleep(FIRST_PAUSE).await;
-            let mut answers = self.survey();
+            let mut answers = self.survey(&contacts);
             while let Some(answer) = answers.next().await {
                 let member = MemberId::from(answer.from.id);
                 missing.retain(|&&it| it != member || answer.cluster.is_none());

@@ -93,7 +93,8 @@ impl Quorum {
             answer.cluster.as_deref() == Some(self.cluster_id())
                 && answer.generation.number > self.generation().number
         };
-        let mut answers = self.survey();
+        let contacts = super::Contacts::default();
+        let mut answers = self.survey(&contacts);
         while let Some(answer) = answers.next().await {
             let Some(leader) = answer.leader.clone().filter(|_| is_later(&answer)) else {
                 continue;

@@ -32,6 +32,7 @@ use openraft::{RaftMetrics, SnapshotPolicy};
 use rand::RngExt;
 use tokio::sync::watch;
 
+pub(crate) use self::discovery::Contacts;
 pub(crate) use self::generation::unsorted_marker;
 pub(crate) use self::leadership::{CommitError, Term};
 use self::log_store::LogStore;
