@@ -263,6 +263,12 @@ spec:
                     required:
                     - spec
                     type: object
+                  user:
+                    description: A User in this namespace, for the same cluster. The pods get its Secret mounted, connect to its listener, and roll when its credentials change.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                 required:
                 - template
                 type: object

@@ -11,6 +11,7 @@ spec:
   workload:
     replicas: 3                 # also the scale subresource
     sessionTimeout: 60s
+    # user: billing             # a User, whose credentials the pods get
     # autoscale: {minReplicas: 1, maxReplicas: 6, targetLag: 30s}
     template:
       spec:

@@ -7,8 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    PodOptions, Quantity, Rebalance, RebalanceStatus, Roll, RollStatus, SecretRef, Settings,
-    condition::Condition, is_default, rules::cluster as rules,
+    Authorization, Certificates, CertificatesStatus, Listener, ListenerStatus, MAX_LISTENERS,
+    NetworkRules, PodOptions, Quantity, Rebalance, RebalanceStatus, Roll, RollStatus, SecretRef,
+    Settings,
+    condition::Condition,
+    is_default,
+    rules::{cluster as rules, listener},
 };
 
 /// The most brokers in one cluster.
@@ -50,6 +54,7 @@ pub const DEFAULT_TOPOLOGY_KEY: &str = "topology.kubernetes.io/zone";
 #[x_kube(
     validation = rules::factor_fits_the_brokers(),
     validation = rules::min_isr_fits_the_factor(),
+    validation = listener::peers_need_a_policy(),
     validation = rules::storage_is_no_typo(),
     validation = rules::storage_never_shrinks(),
     validation = rules::throttle_is_no_typo(),
@@ -114,8 +119,28 @@ pub struct KafkaClusterSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub rebalance: Rebalance,
 
-    /// Other namespaces whose Topic and ConsumerGroup resources may name this cluster. Whoever can
-    /// create those there can manage any topic or group that has no older resource.
+    /// Where clients connect. If left out, there is one listener inside Kubernetes on port 9092,
+    /// with no TLS and no authentication. An edit restarts the brokers that it concerns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = MAX_LISTENERS))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
+    #[x_kube(validation = listener::ports_differ())]
+    pub listeners: Vec<Listener>,
+
+    /// Whether ACLs decide what clients may do. An edit restarts the brokers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub authorization: Authorization,
+
+    /// How certificates are issued and renewed. No edit restarts a broker.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub certificates: Certificates,
+
+    /// A NetworkPolicy for the brokers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub network_policy: NetworkRules,
+
+    /// Other namespaces whose Topic, ConsumerGroup and User resources may name this cluster. Whoever
+    /// can create those there can manage any topic or group that has no older resource.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(
         length(max = 1000),
@@ -130,6 +155,13 @@ pub struct KafkaClusterSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(schema_with = "crate::settings::broker_schema")]
     pub config: Settings,
+}
+
+impl KafkaClusterSpec {
+    /// The listeners for clients, with the default filled in.
+    pub fn listeners(&self) -> Vec<Listener> {
+        if self.listeners.is_empty() { vec![Listener::plain()] } else { self.listeners.clone() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -154,10 +186,12 @@ impl ImagePullPolicy {
 pub struct Resources {
     /// What the scheduler sets aside for a broker, by resource name, such as `cpu` or `memory`.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "crate::quantity::resources_schema")]
     pub requests: BTreeMap<String, Quantity>,
 
     /// The most that a broker may use, by resource name.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "crate::quantity::resources_schema")]
     pub limits: BTreeMap<String, Quantity>,
 }
 
@@ -269,9 +303,19 @@ pub struct KafkaClusterStatus {
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
 
-    /// The address that clients inside Kubernetes use as `bootstrap.servers`.
+    /// The address that clients inside Kubernetes use as `bootstrap.servers`: that of the first
+    /// Internal listener.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap_servers: Option<String>,
+
+    /// The listeners that the brokers have or are restarting for, each with its address.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
+    pub listeners: Vec<ListenerStatus>,
+
+    /// When certificates expire, and how far a renewal has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificates: Option<CertificatesStatus>,
 
     /// Kafka's cluster id, once the cluster has formed.
     #[serde(skip_serializing_if = "Option::is_none")]

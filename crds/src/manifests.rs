@@ -6,7 +6,7 @@ use anyhow::Context;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{ConsumerGroup, KafkaCluster, Topic};
+use crate::{ConsumerGroup, KafkaCluster, Topic, User};
 
 const NOTICE: &str = "Generated from the types in crds/src by `cargo run -p klamm-crds`.";
 
@@ -16,7 +16,7 @@ pub struct Manifest {
     pub text: String,
 }
 
-/// The three definitions, as they are installed.
+/// The four definitions, as they are installed.
 pub fn definitions() -> serde_json::Result<Vec<Value>> {
     let finish = |definition| {
         let mut definition = serde_json::to_value(definition)?;
@@ -25,7 +25,10 @@ pub fn definitions() -> serde_json::Result<Vec<Value>> {
         definition["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
         Ok(definition)
     };
-    [KafkaCluster::crd(), Topic::crd(), ConsumerGroup::crd()].into_iter().map(finish).collect()
+    [KafkaCluster::crd(), Topic::crd(), ConsumerGroup::crd(), User::crd()]
+        .into_iter()
+        .map(finish)
+        .collect()
 }
 
 /// Every generated file, at its place in the source tree that this crate was built from.

@@ -5,10 +5,13 @@ use std::{borrow::Cow, fmt};
 use k8s_openapi::apimachinery::pkg::api::resource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+const PATTERN: &str = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$";
 
 /// A quantity as the user wrote it. Unlike Kubernetes' own type, its schema checks the syntax.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "resource::Quantity")]
+#[serde(from = "Value")]
 pub struct Quantity(pub String);
 
 impl Quantity {
@@ -36,6 +39,13 @@ fn scale(suffix: &str) -> Option<(u128, i32)> {
     match binary.chain(decimal).find(|(name, _)| *name == suffix) {
         Some((_, scale)) => Some(scale),
         None => Some((1, suffix.strip_prefix(['e', 'E'])?.parse().ok()?)),
+    }
+}
+
+/// What is neither text nor a number is kept as JSON, for Kubernetes to refuse by name.
+impl From<Value> for Quantity {
+    fn from(value: Value) -> Self {
+        Self(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     }
 }
 
@@ -72,9 +82,39 @@ impl JsonSchema for Quantity {
         json_schema!({
             "x-kubernetes-int-or-string": true,
             "maxLength": 32,
-            "pattern": r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$",
+            "minimum": 0,
+            "pattern": PATTERN,
         })
     }
+}
+
+/// Int-or-string would refuse `cpu: 0.5`, and CEL cannot read a field without a type. So the
+/// resources that need either are properties of their own.
+pub(crate) fn resources_schema(generator: &mut SchemaGenerator) -> Schema {
+    let mut bytes = |name: &str| {
+        let mut schema = Quantity::json_schema(generator).to_value();
+        schema["description"] = "Bytes, such as 512Mi or 500M.".into();
+        schema["x-kubernetes-validations"] = json!([{
+            "rule": "!quantity(string(self)).isLessThan(quantity('1Mi'))",
+            "message": format!("{name} must be at least 1Mi; check its unit"),
+        }]);
+        schema
+    };
+    json_schema!({
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "properties": {
+            "cpu": {
+                "description": "Cores, such as 2, 0.5 or 500m.",
+                "x-kubernetes-preserve-unknown-fields": true,
+                "maxLength": 32,
+                "minimum": 0,
+                "pattern": PATTERN,
+            },
+            "ephemeral-storage": bytes("ephemeral-storage"),
+            "memory": bytes("memory"),
+        },
+    })
 }
 
 #[cfg(test)]
@@ -109,5 +149,6 @@ mod tests {
     #[test]
     fn a_plain_number_is_a_quantity() {
         assert_eq!(serde_json::from_str::<Quantity>("5000000000").unwrap().0, "5000000000");
+        assert_eq!(serde_json::from_str::<Quantity>("0.5").unwrap().thousandths(), Some(500));
     }
 }

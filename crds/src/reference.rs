@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::rules::cluster::{MAX_NAME_LENGTH, NAME_PATTERN, NAMESPACE_PATTERN};
+use crate::rules::{
+    OBJECT_NAME_PATTERN,
+    cluster::{MAX_NAME_LENGTH, NAME_PATTERN, NAMESPACE_PATTERN},
+};
 
 /// A `KafkaCluster`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +26,6 @@ pub struct ClusterRef {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretRef {
     /// The name of the Secret.
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(min = 1, max = 253), pattern(OBJECT_NAME_PATTERN))]
     pub name: String,
 }

@@ -6,6 +6,8 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::Quantity;
+
 /// The topic settings that belong to whoever is moving replicas.
 pub const THROTTLE_SETTINGS: [&str; 2] =
     ["follower.replication.throttled.replicas", "leader.replication.throttled.replicas"];
@@ -15,6 +17,7 @@ pub const REFILL_THROTTLE: &str = "replica.refill.throttled.rate";
 
 const SET_BY_OPERATOR: &str = "the operator sets it";
 const FOR_SECURITY: &str = "security settings are reserved for the operator";
+const IS_SECRET: &str = "it is a secret, and spec.config is kept in a ConfigMap";
 const FOR_MOVES: &str = "it belongs to replica moves";
 const FOLLOWS_FACTOR: &str = "use spec.topicDefaults.replicationFactor";
 const FOLLOWS_MIN_ISR: &str = "use spec.topicDefaults.minInSyncReplicas";
@@ -26,7 +29,8 @@ const FORMATION: &str = "cluster.formation.enable";
 /// that were valid, so those of features that Klamm does not have yet are here too.
 const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("advertised.listeners", SET_BY_OPERATOR),
-    ("authorizer.class.name", FOR_SECURITY),
+    ("allow.everyone.if.no.acl.found", FOR_SECURITY),
+    ("authorizer.class.name", "use spec.authorization"),
     ("broker.id", SET_BY_OPERATOR),
     ("broker.rack", "use spec.rack"),
     (FORMATION, SET_BY_OPERATOR),
@@ -35,11 +39,12 @@ const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("controller.quorum.bootstrap.servers", SET_BY_OPERATOR),
     ("controller.quorum.voters", SET_BY_OPERATOR),
     ("default.replication.factor", FOLLOWS_FACTOR),
+    ("delegation.token.secret.key", IS_SECRET),
     ("follower.replication.throttled.rate", FOR_MOVES),
     ("inter.broker.listener.name", SET_BY_OPERATOR),
     ("leader.replication.throttled.rate", FOR_MOVES),
     ("listener.security.protocol.map", SET_BY_OPERATOR),
-    ("listeners", SET_BY_OPERATOR),
+    ("listeners", "use spec.listeners"),
     ("log.dir", "use spec.storage"),
     ("log.dirs", "use spec.storage"),
     ("metadata.log.dir", "use spec.storage"),
@@ -47,21 +52,26 @@ const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("min.insync.replicas", FOLLOWS_MIN_ISR),
     ("node.id", SET_BY_OPERATOR),
     ("offsets.topic.replication.factor", FOLLOWS_FACTOR),
+    ("principal.builder.class", FOR_SECURITY),
     ("process.roles", SET_BY_OPERATOR),
     (REFILL_THROTTLE, "use spec.rebalance.throttle"),
     ("sasl.enabled.mechanisms", FOR_SECURITY),
+    ("sasl.jaas.config", IS_SECRET),
     ("sasl.mechanism.controller.protocol", FOR_SECURITY),
     ("sasl.mechanism.inter.broker.protocol", FOR_SECURITY),
     ("security.inter.broker.protocol", SET_BY_OPERATOR),
     ("share.coordinator.state.topic.min.isr", FOLLOWS_MIN_ISR),
     ("share.coordinator.state.topic.replication.factor", FOLLOWS_FACTOR),
     ("ssl.client.auth", FOR_SECURITY),
+    ("ssl.endpoint.identification.algorithm", FOR_SECURITY),
+    ("ssl.key.location", FOR_SECURITY),
     ("ssl.key.password", FOR_SECURITY),
     ("ssl.keystore.certificate.chain", FOR_SECURITY),
     ("ssl.keystore.key", FOR_SECURITY),
     ("ssl.keystore.location", FOR_SECURITY),
     ("ssl.keystore.password", FOR_SECURITY),
     ("ssl.keystore.type", FOR_SECURITY),
+    ("ssl.principal.mapping.rules", FOR_SECURITY),
     ("ssl.truststore.certificates", FOR_SECURITY),
     ("ssl.truststore.location", FOR_SECURITY),
     ("ssl.truststore.password", FOR_SECURITY),
@@ -70,6 +80,17 @@ const RESERVED_FOR_BROKERS: &[(&str, &str)] = &[
     ("transaction.state.log.min.isr", FOLLOWS_MIN_ISR),
     ("transaction.state.log.replication.factor", FOLLOWS_FACTOR),
 ];
+
+/// The settings that one listener may have of its own, by the end of their names.
+const FREE_FOR_LISTENERS: [&str; 4] = [
+    ".max.connections",
+    ".max.connection.creation.rate",
+    ".ssl.cipher.suites",
+    ".ssl.enabled.protocols",
+];
+
+/// Above this, a number with a point or an exponent stands for more than one whole number.
+const EXACT_FLOATS: f64 = (1u64 << 53) as f64;
 
 const RESERVED_FOR_TOPICS: &[(&str, &str)] = &[
     (THROTTLE_SETTINGS[0], FOR_MOVES),
@@ -92,13 +113,16 @@ pub struct BadSetting {
 
 impl Settings {
     /// The settings as Kafka spells them: `86400000` and `"86400000"` come out the same, and a
-    /// list is joined with commas.
+    /// list is joined with commas. A number of bytes may be a quantity, such as `50Mi`.
     pub fn to_text(&self) -> Result<BTreeMap<String, String>, BadSetting> {
         let entry = |(name, value): (&String, &Value)| {
             let bad = |fault| BadSetting { name: name.clone(), fault };
             let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
             if name.is_empty() || name.len() > 255 || !name.chars().all(allowed) {
                 return Err(bad("is not the name of a setting"));
+            }
+            if value.is_f64() && value.as_f64().is_some_and(|it| it.abs() >= EXACT_FLOATS) {
+                return Err(bad("is too large to be exact; put it in quotes"));
             }
             let text = match value {
                 Value::Array(items) => {
@@ -107,9 +131,49 @@ impl Settings {
                 other => scalar(other),
             };
             let text = text.ok_or_else(|| bad("must be a string, number, boolean or list"))?;
-            Ok((name.clone(), text))
+            Ok((name.clone(), as_bytes(name, &text).map_err(bad)?.unwrap_or(text)))
         };
         self.0.iter().map(entry).collect()
+    }
+
+    /// The same for a cluster. It also refuses the families of names that the schema cannot list.
+    pub fn for_brokers(&self) -> Result<BTreeMap<String, String>, BadSetting> {
+        for name in self.0.keys() {
+            let lower = name.to_ascii_lowercase();
+            let ends_in = |ends: &[&str]| ends.iter().any(|end| lower.ends_with(end));
+            let fault = if ends_in(&[
+                ".password",
+                ".secret",
+                ".secret.key",
+                ".keystore.key",
+                ".jaas.config",
+            ]) {
+                "is a secret, and spec.config is kept in a ConfigMap"
+            } else if lower.starts_with("listener.name.") && !ends_in(&FREE_FOR_LISTENERS) {
+                "is reserved for the operator; use spec.listeners"
+            } else {
+                continue;
+            };
+            return Err(BadSetting { name: name.clone(), fault });
+        }
+        self.to_text()
+    }
+}
+
+/// `None` unless the setting counts bytes, and its value is a number with a unit.
+fn as_bytes(name: &str, text: &str) -> Result<Option<String>, &'static str> {
+    let text = text.trim();
+    let counts_bytes = name.split('.').any(|word| word == "bytes");
+    if !counts_bytes
+        || !text.starts_with(|c: char| c.is_ascii_digit())
+        || text.parse::<u64>().is_ok()
+    {
+        return Ok(None);
+    }
+    let amount = Quantity::from(text).thousandths().filter(|it| it % 1000 == 0);
+    match amount.filter(|_| !text.ends_with('m')) {
+        Some(thousandths) => Ok(Some((thousandths / 1000).to_string())),
+        None => Err("is not a whole number of bytes; write it as 52428800, 50Mi or 50M"),
     }
 }
 
@@ -195,6 +259,43 @@ mod tests {
         ] {
             assert_eq!(text_of("a.b", value).as_deref(), Ok(text));
         }
+    }
+
+    #[test]
+    fn bytes_may_be_a_quantity_and_a_doubtful_unit_is_named() {
+        for (value, text) in [
+            (json!("50Mi"), "52428800"),
+            (json!("50M"), "50000000"),
+            (json!("1.5Ki"), "1536"),
+            (json!(50_000_000), "50000000"),
+            (json!(-1), "-1"),
+        ] {
+            assert_eq!(text_of("retention.bytes", value).as_deref(), Ok(text));
+        }
+        for value in
+            [json!("50m"), json!("5000m"), json!("50MB"), json!("50K"), json!(0.5), json!(1e19)]
+        {
+            let error = text_of("retention.bytes", value).unwrap_err();
+            assert!(error.starts_with(r#"spec.config["retention.bytes"] is "#), "{error}");
+        }
+        assert_eq!(text_of("retention.ms", json!("5M")).as_deref(), Ok("5M"), "brokers refuse it");
+    }
+
+    #[test]
+    fn a_cluster_takes_no_secret_and_no_listeners_security() {
+        let fault = |name| Settings::from_iter([(name, "hunter2")]).for_brokers().err();
+        for (name, words) in [
+            ("listener.name.a.plain.sasl.jaas.config", "is a secret"),
+            ("listener.name.a.ssl.keystore.key", "is a secret"),
+            ("Some.Password", "is a secret"),
+            ("listener.name.replication.ssl.client.auth", "reserved"),
+            ("Listener.Name.A.ssl.principal.mapping.rules", "reserved"),
+        ] {
+            let error = fault(name).unwrap().to_string();
+            assert!(error.contains(name) && error.contains(words) && !error.contains("hunter2"));
+        }
+        assert_eq!(fault("listener.name.a.max.connections"), None);
+        assert_eq!(fault("ssl.enabled.protocols"), None);
     }
 
     #[test]

@@ -7,7 +7,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{is_default, rules::group as rules};
+use crate::{
+    is_default,
+    rules::{DURATION_PATTERN, OBJECT_NAME_PATTERN, group as rules},
+};
 
 /// The most pods that a workload may have.
 pub const MAX_CONSUMERS: i32 = 1000;
@@ -33,7 +36,7 @@ pub struct Workload {
     /// How long the group keeps a silent member's partitions, and so how long a restart may take.
     /// Defaults to 60s. Under Consumer it becomes the group's consumer.session.timeout.ms.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>", length(max = 24), pattern(rules::DURATION_PATTERN))]
+    #[schemars(with = "Option<String>", length(max = 24), pattern(DURATION_PATTERN))]
     #[x_kube(validation = rules::lasts_from_a_second_to_a_day("sessionTimeout"))]
     pub session_timeout: Option<GoDuration>,
 
@@ -41,6 +44,12 @@ pub struct Workload {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = rules::bounds_are_in_order())]
     pub autoscale: Option<Autoscale>,
+
+    /// A User in this namespace, for the same cluster. The pods get its Secret mounted, connect to
+    /// its listener, and roll when its credentials change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253), pattern(OBJECT_NAME_PATTERN))]
+    pub user: Option<String>,
 
     /// The pods, as in a StatefulSet. Their containers get KAFKA_* variables and a properties
     /// file. An edit restarts one pod at a time.
@@ -80,14 +89,14 @@ pub struct Autoscale {
 
     /// Pods are added while the oldest unread record is older than this. Defaults to 30s.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>", length(max = 24), pattern(rules::DURATION_PATTERN))]
+    #[schemars(with = "Option<String>", length(max = 24), pattern(DURATION_PATTERN))]
     #[x_kube(validation = rules::lasts_from_a_second_to_a_day("targetLag"))]
     pub target_lag: Option<GoDuration>,
 
     /// How long the lag must stay within half of `targetLag` before pods are taken away. Defaults
     /// to 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>", length(max = 24), pattern(rules::DURATION_PATTERN))]
+    #[schemars(with = "Option<String>", length(max = 24), pattern(DURATION_PATTERN))]
     #[x_kube(validation = rules::lasts_from_a_second_to_a_day("cooldown"))]
     pub cooldown: Option<GoDuration>,
 }

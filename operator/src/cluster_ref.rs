@@ -93,7 +93,7 @@ fn not_available(name: &str) -> Problem {
     )
 }
 
-/// All that topics and groups read of their cluster. The rest of its status changes with every
+/// All that topics, groups and users read of their cluster. The rest of its status changes with every
 /// pod and every move, and must not wake thousands of them each time.
 pub fn essence(cluster: &KafkaCluster) -> impl PartialEq + use<> {
     let (metadata, status) = (&cluster.metadata, cluster.status.as_ref());
@@ -102,5 +102,9 @@ pub fn essence(cluster: &KafkaCluster) -> impl PartialEq + use<> {
         unavailability(cluster).is_none(),
         status.and_then(|status| status.replicas),
         status.and_then(|status| status.topic_defaults),
+        status.map(|status| status.listeners.clone()),
+        status
+            .and_then(|status| status.certificates.as_ref())
+            .map(|it| (it.clients_authority.phase, it.clients_authority.expiry_time.clone())),
     )
 }

@@ -10,7 +10,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
     jiff::{Timestamp, Unit},
 };
-use klamm_client::{Admin, ClientConfig};
+use klamm_client::{Admin, ClientConfig, Security};
 use klamm_crds::KafkaCluster;
 use kube::{
     Api, Client, ResourceExt,
@@ -23,10 +23,12 @@ use tracing::{info, warn};
 
 use crate::{
     Options,
-    cluster::Names,
+    cluster::{Names, fingerprint},
     error::{Result, WhileTrying},
+    pki::{Bundle, CA, Credential, TLS},
     report::{Notice, Problem, shorten},
     runner::Watched,
+    secrets::{Entries, Sealed},
 };
 
 /// The field manager, the `managed-by` label, and the client id in Kafka.
@@ -43,8 +45,37 @@ const MAX_NOTE_BYTES: usize = 1000;
 pub struct Context {
     pub client: Client,
     pub options: Options,
-    /// A client for each cluster, by UID, and when it was last used.
-    admins: Mutex<BTreeMap<String, (Admin, Instant)>>,
+    /// By the cluster's UID.
+    links: Mutex<BTreeMap<String, Link>>,
+}
+
+/// The operator's client of one cluster.
+struct Link {
+    admin: Admin,
+    /// Of the certificates that it was made with.
+    digest: String,
+    used: Instant,
+}
+
+impl Link {
+    /// The address comes from the cluster's name, never from a field that users can write.
+    fn new(names: &Names, entries: &Entries) -> Result<Self, String> {
+        let identity = Credential::read(entries, TLS)?;
+        let tls = Credential::client(Some(&identity), &Bundle::or_empty(entries.get(CA)))?;
+        let config = ClientConfig {
+            client_id: OPERATOR.to_owned(),
+            security: Security { tls: Some(tls), login: None },
+            deadline: KAFKA_DEADLINE,
+            request_timeout: KAFKA_REQUEST_TIMEOUT,
+            connect_timeout: KAFKA_CONNECT_TIMEOUT,
+            ..ClientConfig::new(&names.operator_servers()).map_err(|error| error.to_string())?
+        };
+        Ok(Self { admin: Admin::new(config), digest: Self::digest(entries), used: Instant::now() })
+    }
+
+    fn digest(entries: &Entries) -> String {
+        fingerprint(&["tls.crt", CA].map(|key| entries.get(key).unwrap_or_default()).concat())
+    }
 }
 
 /// The time, in the whole seconds that Kubernetes stores.
@@ -59,7 +90,7 @@ pub fn forced_apply() -> PatchParams {
 
 impl Context {
     pub fn new(client: Client, options: Options) -> Self {
-        Self { client, options, admins: Mutex::default() }
+        Self { client, options, links: Mutex::default() }
     }
 
     /// The objects of kind `K` in the namespace of `neighbour`.
@@ -83,24 +114,35 @@ impl Context {
         Ok(found.is_none_or(|namespace| namespace.metadata.deletion_timestamp.is_some()))
     }
 
-    /// The address comes from the cluster's name, never from a field that users can write.
-    pub fn admin(&self, cluster: &KafkaCluster) -> Result<Admin, Problem> {
-        let config = ClientConfig::new(&Names::of(cluster).operator_servers())
-            .map_err(|error| Problem::fault("ClusterUnreachable", error.to_string()))?;
-        let config = ClientConfig {
-            client_id: OPERATOR.to_owned(),
-            deadline: KAFKA_DEADLINE,
-            request_timeout: KAFKA_REQUEST_TIMEOUT,
-            connect_timeout: KAFKA_CONNECT_TIMEOUT,
-            ..config
+    /// A client with the certificates that the cluster's last pass saw, or else that it has now.
+    pub async fn admin(&self, cluster: &KafkaCluster) -> Result<Admin, Problem> {
+        let uid = cluster.uid().unwrap_or_default();
+        if let Some(link) = self.links.lock().get_mut(&uid) {
+            link.used = Instant::now();
+            return Ok(link.admin.clone());
+        }
+        let names = Names::of(cluster);
+        let unreachable = |cause: String| {
+            let message = format!("Cannot use Secret {}: {cause}", names.certificates());
+            Problem::fault("ClusterUnreachable", message)
         };
-        let now = Instant::now();
-        let mut admins = self.admins.lock();
-        admins.retain(|_, (_, used)| now.duration_since(*used) < CLOSE_UNUSED_AFTER);
-        let entry = admins.entry(cluster.uid().unwrap_or_default());
-        let (admin, used) = entry.or_insert_with(|| (Admin::new(config), now));
-        *used = now;
-        Ok(admin.clone())
+        let secret = Sealed::read(self, &names.namespace, &names.certificates()).await;
+        let secret = secret.map_err(|error| unreachable(error.to_string()))?;
+        let secret = secret.ok_or_else(|| unreachable("it does not exist".into()))?;
+        let link = Link::new(&names, &secret.data).map_err(unreachable)?;
+        // A pass may have seen newer ones meanwhile.
+        Ok(self.links.lock().entry(uid).or_insert(link).admin.clone())
+    }
+
+    /// Makes the cluster's client use these certificates, if they are new and of any use.
+    pub fn use_certificates(&self, cluster: &KafkaCluster, entries: &Entries) {
+        let (uid, mut links) = (cluster.uid().unwrap_or_default(), self.links.lock());
+        links.retain(|_, link| link.used.elapsed() < CLOSE_UNUSED_AFTER);
+        if links.get(&uid).is_none_or(|link| link.digest != Link::digest(entries))
+            && let Ok(link) = Link::new(&Names::of(cluster), entries)
+        {
+            links.insert(uid, link);
+        }
     }
 
     /// Replaces the status, unless `object` has changed since it was read.

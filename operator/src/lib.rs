@@ -20,11 +20,14 @@ mod options;
 mod outage;
 mod overrides;
 mod pause;
+mod pki;
 mod report;
 mod rivalry;
 mod runner;
+mod secrets;
 mod spelling;
 mod topic;
+mod user;
 
 use std::{pin::pin, sync::Arc};
 
@@ -34,7 +37,7 @@ use kube::Client;
 use tracing::info;
 
 pub use crate::options::{Command, Options};
-use crate::{context::Context, health::Health, leader::Election};
+use crate::{context::Context, directory::Directory, health::Health, leader::Election};
 
 /// Runs the operator until `stop`. Fails if it cannot start, or loses its leadership.
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
@@ -64,11 +67,13 @@ async fn run_controllers(context: &Arc<Context>) {
         info!(namespace = namespace.unwrap_or("(all)"), "watching");
         cluster::controller(Arc::clone(context), namespace)
     };
-    // Topics and groups refer across namespaces, so each kind has one controller for them all.
-    future::join3(
+    // The other kinds refer across namespaces, so each has one controller for them all.
+    let (users, user_changes) = Directory::watch(context);
+    future::join4(
         future::join_all(context.options.scopes().into_iter().map(scope)),
         topic::controller(Arc::clone(context)),
-        group::controller(Arc::clone(context)),
+        group::controller(Arc::clone(context), Arc::clone(&users)),
+        user::controller(Arc::clone(context), users, user_changes),
     )
     .await;
 }

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand, builder::NonEmptyStringValueParser, value_parser}
 
 use crate::consumer_properties::WriteProperties;
 
-/// Runs Klamm's Kafka clusters, topics and consumer groups on Kubernetes.
+/// Runs Klamm's Kafka clusters, topics, consumer groups and users on Kubernetes.
 #[derive(Clone, Debug, Parser)]
 #[command(name = "klamm-operator", version)]
 pub struct Options {
@@ -31,6 +31,10 @@ pub struct Options {
     /// The pull policy of that init container
     #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
     pub operator_image_pull_policy: String,
+
+    /// The namespace of this program's pod, which clusters' network policies let in
+    #[arg(long, default_value = "klamm-system", value_parser = NonEmptyStringValueParser::new())]
+    pub operator_namespace: String,
 
     /// How often clusters and topics are checked for drift
     #[arg(long, default_value_t = 30, value_parser = value_parser!(u64).range(1..=86_400))]

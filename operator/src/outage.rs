@@ -45,7 +45,7 @@ impl Outages {
         cluster: &KafkaCluster,
         call: impl Fn(Admin) -> F,
     ) -> Reply<(T, Admin)> {
-        let admin = match context.admin(cluster) {
+        let admin = match context.admin(cluster).await {
             Ok(admin) => admin,
             Err(problem) => return Some(Err(problem)),
         };

@@ -1,4 +1,6 @@
-//! Which of several resources for one topic or group is served.
+//! Which of several resources for one topic, group or user is served.
+
+use std::borrow::Cow;
 
 use klamm_crds::ClusterRef;
 use kube::ResourceExt;
@@ -9,20 +11,20 @@ pub const CONFLICT: &str = "Conflict";
 
 /// A resource that stands for something in a cluster.
 pub trait Claimant: Watched {
-    /// What it stands for: "topic" or "group".
+    /// What it stands for: "topic", "group" or "user".
     const SUBJECT: &'static str;
     /// The reason of the warning that this was kept against the resource's policy.
     const KEPT: &'static str;
 
     fn cluster_ref(&self) -> &ClusterRef;
 
-    fn kafka_name(&self) -> &str;
+    fn kafka_name(&self) -> Cow<'_, str>;
 
     /// Whether its status shows that it is the one that is served.
     fn is_incumbent(&self) -> bool;
 
     fn claim(&self) -> Claim {
-        Claim { cluster: ClusterKey::named_by(self), kafka_name: self.kafka_name().to_owned() }
+        Claim { cluster: ClusterKey::named_by(self), kafka_name: self.kafka_name().into_owned() }
     }
 }
 

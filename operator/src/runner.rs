@@ -1,4 +1,4 @@
-//! What the three controllers have in common: watches, limits, and the handling of failures.
+//! What the controllers have in common: watches, limits, and the handling of failures.
 
 use std::{
     fmt::Debug,
@@ -91,6 +91,11 @@ fn trim(metadata: &mut ObjectMeta) {
     if let Some(annotations) = &mut metadata.annotations {
         annotations.remove(LAST_APPLIED_ANNOTATION);
     }
+}
+
+pub fn trimmed(mut metadata: ObjectMeta) -> ObjectMeta {
+    trim(&mut metadata);
+    metadata
 }
 
 /// A cache of every object of a kind, and the stream of changes that fills it.

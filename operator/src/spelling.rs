@@ -1,4 +1,15 @@
-//! Compares the values of settings.
+//! How Kafka spells the values of settings.
+
+use klamm_crds::Authentication;
+
+pub fn security_protocol(tls: bool, authentication: Authentication) -> &'static str {
+    match (tls, authentication == Authentication::Scram) {
+        (false, false) => "PLAINTEXT",
+        (false, true) => "SASL_PLAINTEXT",
+        (true, false) => "SSL",
+        (true, true) => "SASL_SSL",
+    }
+}
 
 /// Brokers describe a value in their own spelling, which must not look like drift.
 pub fn means_the_same(left: &str, right: &str) -> bool {

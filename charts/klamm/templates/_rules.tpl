@@ -5,10 +5,10 @@
   resources: [kafkaclusters]
   verbs: [get, list, watch, patch]
 - apiGroups: [klamm.dev]
-  resources: [topics, consumergroups]
+  resources: [topics, consumergroups, users]
   verbs: [list, watch, patch]
 - apiGroups: [klamm.dev]
-  resources: [kafkaclusters/status, topics/status, consumergroups/status]
+  resources: [kafkaclusters/status, topics/status, consumergroups/status, users/status]
   verbs: [patch]
 # delete, in these three: storage.deleteClaims, and starting over before any claim is bound.
 # A zone's StatefulSet also goes with its last broker, and is made again for larger claims.
@@ -22,13 +22,23 @@
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [list, watch, patch, delete]
+# delete, in these two: what a listener or the spec no longer needs.
 - apiGroups: [""]
   resources: [services]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [get, list, watch, create, patch, delete]
+# Certificates and users' credentials. Each is read by name, so there is no list and no watch.
+# delete: the authorities, under storage.deleteClaims.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, create, update, delete]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch]
-# delete: restarts. patch: a consumer's zone. create: only dry runs, to check a consumer's template.
+# delete: restarts. patch: a consumer's zone, and making kubelet deliver a broker's certificates.
+# create: only dry runs, to check a consumer's template.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]

@@ -37,6 +37,7 @@ spec:
             - --broker-image-pull-policy={{ .Values.brokerImage.pullPolicy }}
             - {{ printf "--operator-image=%s:%s" .Values.image.repository .Values.image.tag | quote }}
             - --operator-image-pull-policy={{ .Values.image.pullPolicy }}
+            - --operator-namespace={{ .Release.Namespace }}
             - --lease-name={{ include "klamm.name" . }}
             - --resync-seconds={{ .Values.resyncSeconds }}
             {{- with .Values.watchNamespaces }}

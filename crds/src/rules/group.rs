@@ -4,8 +4,6 @@ use kube::core::Rule;
 
 use super::field_or;
 
-pub const DURATION_PATTERN: &str = "^([0-9]{1,6}(ms|s|m|h)){1,3}$";
-
 /// A pod's revision label is its set's name and 11 more characters, and may have 63.
 pub fn name_fits_a_workload() -> Rule {
     Rule::new(

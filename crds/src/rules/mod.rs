@@ -5,11 +5,16 @@
 
 pub mod cluster;
 pub mod group;
+pub mod listener;
 pub mod pod;
+pub mod security;
 pub mod topic;
+pub mod user;
 
 use kube::core::Rule;
 
+pub const DURATION_PATTERN: &str = "^([0-9]{1,6}(ms|s|m|h)){1,3}$";
+pub const OBJECT_NAME_PATTERN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 pub const TOPIC_NAME_PATTERN: &str = "^[a-zA-Z0-9._-]+$";
 
 /// CEL for whether `object` has the field at the dotted `path`.

@@ -17,6 +17,6 @@ pub fn annotations_are_not_the_operators() -> Rule {
 }
 
 pub fn variables_are_not_the_operators() -> Rule {
-    Rule::new("self.all(it, !it.name.startsWith('KAFKA_') && it.name != 'POD_NAME')")
-        .message("POD_NAME and KAFKA_* belong to the operator; put settings in spec.config")
+    Rule::new("self.all(it, !it.name.startsWith('KAFKA_') && !(it.name in ['POD_NAME', 'KLAMM_NODE_IP']))")
+        .message("KLAMM_NODE_IP, POD_NAME and KAFKA_* belong to the operator; put settings in spec.config")
 }

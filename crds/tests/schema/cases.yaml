@@ -58,6 +58,44 @@ KafkaCluster:
   - {new: {replicas: 1, pod: {annotations: {klamm.dev/restart: a}}}, refused: belong to the operator}
   - {new: {replicas: 1, pod: {env: [{name: KAFKA_NODE_ID}]}}, refused: put settings in spec.config}
   - {new: {replicas: 1, pod: {env: [{name: POD_NAME}]}}, refused: put settings in spec.config}
+  - {new: {replicas: 1, config: {sasl.jaas.config: x}}, refused: it is a secret}
+  - {new: {replicas: 1, config: {ssl.principal.mapping.rules: DEFAULT}}, refused: reserved for the operator}
+
+  - {new: {replicas: 1, resources: {requests: {cpu: 0.5, memory: 500M}, limits: {cpu: 500m, memory: 1000000000}}}}
+  - {new: {replicas: 1, resources: {limits: {memory: 500m}}}, refused: memory must be at least 1Mi}
+
+  - {new: {replicas: 1, listeners: [{name: internal, port: 9092}, {name: b, port: 9094, type: NodePort, authentication: None}]}}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, tls: true, authentication: Scram, allowPlain: true, alternativeNames: [a.b]}]}}
+  - {new: {replicas: 1, listeners: [{name: operator, port: 9092}]}, refused: the names controller}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9093}]}, refused: the ports 9090}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092}, {name: b, port: 9092}]}, refused: the same port}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, type: LoadBalancer, tls: true}]}, refused: must set authentication}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, authentication: Certificate}]}, refused: need tls}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, tls: false, certificateSecret: {name: s}}]}, refused: need tls}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, authentication: Scram, allowPlain: true}]}, refused: allowPlain needs}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, tls: true, certificateSecret: {name: s}, alternativeNames: [a]}]}, refused: cannot be added}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, service: {annotations: {a: b}}}]}, refused: service needs the type}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, type: NodePort, authentication: None, service: {loadBalancerSourceRanges: [10.0.0.0/8]}}]}, refused: need the type LoadBalancer}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, allowFrom: [{podSelector: {}}]}]}, refused: needs networkPolicy.enabled}
+  - {new: {replicas: 1, listeners: [{name: a, port: 9092, allowFrom: [{podSelector: {}}]}], networkPolicy: {enabled: true}}}
+  - {new: {replicas: 1, networkPolicy: {metricsFrom: [{podSelector: {}}]}}, refused: metricsFrom needs enabled}
+  - {new: {replicas: 1, authorization: {enabled: true, superUsers: [admin]}}}
+  - {new: {replicas: 1, authorization: {superUsers: [admin]}}, refused: superUsers needs enabled}
+  - {new: {replicas: 1, certificates: {validity: 1h, authorityValidity: 8760h, clientGrace: 0s}}}
+  - {new: {replicas: 1, certificates: {validity: 12m}}, refused: validity must be at least 1h}
+
+User:
+  - {new: {clusterRef: {name: main}, passwordSecret: {name: s}, quotas: {produce: 50M, fetch: 50000000}}}
+  - {new: {clusterRef: {name: main}, quotas: {fetch: 50m}}, refused: quotas.fetch must be at least}
+  - {new: {clusterRef: {name: main}, userName: ANONYMOUS}, refused: cannot be ANONYMOUS}
+  - {new: {clusterRef: {name: main}, authentication: Certificate, passwordSecret: {name: s}}, refused: passwordSecret needs}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main}, userName: other}, refused: userName cannot be changed}
+  - {old: {clusterRef: {name: main}}, new: {clusterRef: {name: main, namespace: a}}, refused: clusterRef.namespace cannot be}
+  - {new: {clusterRef: {name: main}, acls: [{resource: Cluster, operations: [Describe]}, {resource: Topic, name: "*", operations: [Read]}]}}
+  - {new: {clusterRef: {name: main}, acls: [{resource: Topic, operations: [Read]}]}, refused: an ACL needs a name}
+  - {new: {clusterRef: {name: main}, acls: [{resource: Cluster, name: main, operations: [Alter]}]}, refused: takes no name}
+  - {new: {clusterRef: {name: main}, acls: [{resource: Topic, name: "orders*", operations: [Read]}]}, refused: for a prefix}
+  - {new: {clusterRef: {name: main}, acls: [{resource: Topic, name: "*", pattern: Prefixed, operations: [Read]}]}, refused: for a prefix}
 
 Topic:
   - {new: {clusterRef: {name: main}}}

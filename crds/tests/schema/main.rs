@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use klamm_crds::{ConsumerGroup, KafkaCluster, Topic, manifests};
+use klamm_crds::{ConsumerGroup, KafkaCluster, Topic, User, manifests};
 use kube::core::cel::Validator;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -117,7 +117,8 @@ fn definitions_survive_helm_and_fit_client_side_apply() {
 fn survives(part: &Value, whole: &Value) -> bool {
     match part {
         Value::Object(fields) => fields.iter().all(|(name, field)| survives(field, &whole[name])),
-        _ => part == whole || part == "Retain",
+        Value::Array(items) => items.iter().enumerate().all(|(at, it)| survives(it, &whole[at])),
+        _ => part == whole || part == "Retain" || part == "Scram",
     }
 }
 
@@ -129,14 +130,16 @@ fn through<K: Serialize + DeserializeOwned>(object: &Value) -> Value {
 #[test]
 fn the_examples_pass_the_rules_and_use_only_known_fields() {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("examples");
-    for file in ["cluster.yaml", "single-broker.yaml", "topic.yaml", "consumer-group.yaml"] {
-        let text = fs::read_to_string(directory.join(file)).unwrap();
+    for entry in fs::read_dir(directory).unwrap() {
+        let path = entry.unwrap().path();
+        let (file, text) = (path.display(), fs::read_to_string(&path).unwrap());
         let object: Value = serde_yaml::from_str(&text).unwrap();
         let kind = object["kind"].as_str().unwrap();
         assert_eq!(refusals(&schemas()[kind], &object, None), [""; 0], "{file}");
         let understood = match kind {
             "KafkaCluster" => through::<KafkaCluster>(&object),
             "Topic" => through::<Topic>(&object),
+            "User" => through::<User>(&object),
             _ => through::<ConsumerGroup>(&object),
         };
         assert!(survives(&object, &understood), "{file} has a field that is ignored");

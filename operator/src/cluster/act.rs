@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
+use futures::{StreamExt, stream};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod},
 };
-use klamm_crds::{KafkaCluster, Quantity};
+use k8s_openapi::jiff::Timestamp;
+use klamm_crds::{KafkaCluster, Quantity, RESTART_ANNOTATION};
 use kube::{
     Resource, ResourceExt,
     api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
@@ -15,7 +17,8 @@ use serde_json::json;
 use tracing::debug;
 
 use super::{
-    child::Child,
+    certificates::Verification,
+    child::{Child, Kind},
     chore::Chore,
     identity::{IDENTITY_KEY, Identity},
     maintenance::Attempt,
@@ -28,11 +31,18 @@ use super::{
     stored,
 };
 use crate::{
-    context::{Context, OPERATOR, forced_apply},
+    context::{Context, OPERATOR, forced_apply, now},
     error::{Result, WhileTrying},
     report::{Notice, Problem},
     runner::Watched,
+    secrets::Sealed,
 };
+
+/// On a broker's pod. Any change of a pod makes kubelet bring its volumes up to date.
+const REFRESH_ANNOTATION: &str = "klamm.dev/refresh";
+/// How often that is repeated while a broker lacks its files.
+const HASTEN_EVERY_SECONDS: i64 = 10;
+const CONCURRENCY: usize = 16;
 
 /// `outcome` tells of the steps that were taken, even if a later one failed.
 pub async fn act(
@@ -50,6 +60,30 @@ pub async fn act(
                 stored = Some(record(context, cluster, stored, identity).await?);
             }
             Step::Apply(child) => apply(context, cluster, child).await?,
+            Step::Offer(child) => {
+                let refusal = apply(context, cluster, child).await.err();
+                outcome
+                    .troubles
+                    .extend(refusal.map(|it| Problem::fault("ServiceRefused", it.to_string())));
+            }
+            Step::Withdraw(kind, child) => withdraw(context, cluster, *kind, child).await?,
+            Step::Store(secret) => store(context, cluster, secret).await?,
+            Step::Verify(verification) => match verify(verification).await {
+                Ok(()) => steps = verification.then.iter().cloned().chain(steps).collect(),
+                Err(failure) => {
+                    outcome.unverified.insert(verification.side, failure);
+                    hasten(
+                        context,
+                        observed,
+                        &(now().as_second() / HASTEN_EVERY_SECONDS).to_string(),
+                    )
+                    .await;
+                }
+            },
+            Step::Hasten => hasten(context, observed, &Timestamp::now().to_string()).await,
+            Step::MarkForRestart(pod) => {
+                annotate(context, pod, RESTART_ANNOTATION, "address").await
+            }
             Step::Attempt(attempts) => match attempt(context, cluster, attempts, outcome).await {
                 Ok(then) => steps = then.into_iter().chain(steps).collect(),
                 Err(problem) => outcome.troubles.push(problem),
@@ -75,7 +109,7 @@ pub async fn act(
             Step::Announce(notice) => context.publish(cluster, notice).await,
             Step::Ask(request) => {
                 debug!(?request, "asking the brokers");
-                outcome.reply = match context.admin(cluster) {
+                outcome.reply = match context.admin(cluster).await {
                     Ok(admin) => request.send(&admin).await,
                     Err(problem) => Reply::Refused(problem),
                 };
@@ -95,6 +129,55 @@ async fn apply(context: &Context, cluster: &KafkaCluster, child: &Child) -> Resu
     applied.map(drop).trying_to(format!("apply {:?} {}", child.kind, child.name))
 }
 
+async fn withdraw(
+    context: &Context,
+    cluster: &KafkaCluster,
+    kind: Kind,
+    seen: &ObjectMeta,
+) -> Result<()> {
+    let this_one = Preconditions { uid: seen.uid.clone(), resource_version: None };
+    let (name, params) = (seen.name.as_deref().unwrap_or_default(), DeleteParams::background());
+    let deleted =
+        child_api(context, cluster, kind).delete_opt(name, &params.preconditions(this_one)).await;
+    deleted.map(drop).trying_to(format!("delete {kind:?} {name}"))
+}
+
+async fn store(context: &Context, cluster: &KafkaCluster, secret: &Sealed) -> Result<()> {
+    let names = Names::of(cluster);
+    secret.write(context, &names.namespace).await?;
+    if secret.name() == names.certificates() {
+        context.use_certificates(cluster, &secret.data);
+    }
+    Ok(())
+}
+
+async fn verify(verification: &Verification) -> Result<(), String> {
+    for probe in &verification.probes {
+        probe.run().await?;
+    }
+    Ok(())
+}
+
+async fn hasten(context: &Context, observed: &Observed, value: &str) {
+    let is_due =
+        |pod: &&Pod| pod.annotations().get(REFRESH_ANNOTATION).is_none_or(|it| it != value);
+    let pods: Vec<_> =
+        observed.pods.values().filter(is_due).map(|pod| pod.metadata.clone()).collect();
+    let touch =
+        |pod: ObjectMeta| async move { annotate(context, &pod, REFRESH_ANNOTATION, value).await };
+    stream::iter(pods).for_each_concurrent(CONCURRENCY, touch).await;
+}
+
+/// This very pod, and no successor. If that fails, kubelet or the next pass makes up for it.
+async fn annotate(context: &Context, seen: &ObjectMeta, key: &str, value: &str) {
+    let patch = Patch::Merge(json!({"metadata": {"uid": seen.uid, "annotations": {key: value}}}));
+    let params = PatchParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
+    let (api, name) = (context.api_in::<Pod>(seen.namespace.as_deref()), seen.name.as_deref());
+    if let Err(error) = api.patch_metadata(name.unwrap_or_default(), &params, &patch).await {
+        debug!(name, key, %error, "cannot annotate a pod");
+    }
+}
+
 /// The steps of the first attempt whose permit is granted.
 async fn attempt(
     context: &Context,
@@ -102,7 +185,7 @@ async fn attempt(
     attempts: &[Attempt],
     outcome: &mut Outcome,
 ) -> Result<Vec<Step>, Problem> {
-    let admin = context.admin(cluster)?;
+    let admin = context.admin(cluster).await?;
     for attempt in attempts {
         let answer = admin.alter_permits(&attempt.permit).await;
         let answer = answer.map_err(|error| Problem::from_kafka(&error))?;
@@ -116,7 +199,7 @@ async fn attempt(
 
 async fn tend(context: &Context, cluster: &KafkaCluster, chore: &Chore) -> Result<(), Problem> {
     debug!(?chore, "asking the brokers");
-    chore.send(&context.admin(cluster)?).await.map_err(|error| Problem::from_kafka(&error))
+    chore.send(&context.admin(cluster).await?).await.map_err(|error| Problem::from_kafka(&error))
 }
 
 async fn grow_claim(

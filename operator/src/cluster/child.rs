@@ -3,6 +3,7 @@
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{ConfigMap, Service},
+    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use klamm_crds::{KafkaCluster, Quantity};
@@ -23,6 +24,7 @@ pub enum Kind {
     Service,
     PodDisruptionBudget,
     StatefulSet,
+    NetworkPolicy,
 }
 
 impl Kind {
@@ -32,6 +34,7 @@ impl Kind {
             Self::Service => ApiResource::erase::<Service>(&()),
             Self::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
             Self::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
+            Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
         }
     }
 }
@@ -45,7 +48,7 @@ pub struct Child {
 }
 
 impl Child {
-    /// `body` holds the fields beside `metadata`. Its nulls are left out.
+    /// `body` holds the fields beside `metadata`, and any more labels and annotations. Its nulls are left out.
     pub fn new(
         cluster: &KafkaCluster,
         kind: Kind,
@@ -57,21 +60,22 @@ impl Child {
         let resource = kind.resource();
         manifest["apiVersion"] = resource.api_version.into();
         manifest["kind"] = resource.kind.into();
-        manifest["metadata"] = json!({
-            "name": name,
-            "labels": Names::of(cluster).labels(zone),
-            "ownerReferences": [{
+        let metadata = &mut manifest["metadata"];
+        metadata["name"] = json!(name);
+        for (key, value) in Names::of(cluster).labels(zone) {
+            metadata["labels"][key] = value.into();
+        }
+        metadata["ownerReferences"] = json!([{
                 "apiVersion": KafkaCluster::api_version(&()),
                 "kind": KafkaCluster::kind(&()),
                 "name": cluster.name_any(),
                 "uid": cluster.uid(),
                 "controller": true,
-            }],
-        });
+        }]);
         drop_nulls(&mut manifest);
         manifest.sort_all_objects();
         let intent = fingerprint(&manifest.to_string());
-        manifest["metadata"]["annotations"] = json!({INTENT_ANNOTATION: intent});
+        manifest["metadata"]["annotations"][INTENT_ANNOTATION] = intent.into();
         Self { kind, name, manifest }
     }
 
@@ -83,7 +87,15 @@ impl Child {
 
     /// Whether applying would change nothing: the intent is the same, and no one has edited it.
     pub fn is_in_force(&self, live: &DynamicObject) -> bool {
-        serde_json::to_value(live).is_ok_and(|live| is_within(&self.manifest, &live))
+        serde_json::to_value(live).is_ok_and(|live| {
+            // A rule or a peer that someone adds to a policy lets more in.
+            let rules = |policy: &Value| policy["spec"]["ingress"].as_array().map(Vec::len);
+            let has_no_more = || {
+                rules(&live) == rules(&self.manifest)
+                    && is_within(&live["spec"], &self.manifest["spec"])
+            };
+            is_within(&self.manifest, &live) && (self.kind != Kind::NetworkPolicy || has_no_more())
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
-    core::v1::{ConfigMap, PersistentVolumeClaim},
+    core::v1::{ConfigMap, PersistentVolumeClaim, Secret},
 };
 use klamm_crds::KafkaCluster;
 use kube::{ResourceExt, api::ListParams};
@@ -34,7 +34,21 @@ pub async fn delete_data(context: &Context, cluster: &KafkaCluster) -> Result<bo
             context.publish(cluster, &warning).await;
             Ok(true)
         }
-        None => delete_all::<ConfigMap>(context, cluster).await,
+        None => {
+            delete_authorities(context, cluster).await?;
+            delete_all::<ConfigMap>(context, cluster).await
+        }
+    }
+}
+
+async fn delete_authorities(context: &Context, cluster: &KafkaCluster) -> Result<()> {
+    let names = Names::of(cluster);
+    let found = context.api::<Secret>(cluster).get_metadata_opt(&names.authorities()).await;
+    match found.trying_to(format!("read Secret {}", names.authorities()))? {
+        Some(found) if names.has_our_label(&found.metadata) => {
+            delete(context, &Secret { metadata: found.metadata, ..Default::default() }).await
+        }
+        _ => Ok(()),
     }
 }
 

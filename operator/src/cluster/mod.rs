@@ -1,6 +1,7 @@
 //! The `KafkaCluster` controller.
 
 mod act;
+mod certificates;
 mod child;
 mod chore;
 mod cleanup;
@@ -8,6 +9,7 @@ mod dynamic;
 mod false_start;
 mod growth;
 mod identity;
+mod listeners;
 mod maintenance;
 mod names;
 mod observe;
@@ -34,6 +36,7 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
+    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use klamm_crds::{
@@ -48,10 +51,15 @@ use kube::{
 
 pub use self::{
     act::delete,
+    certificates::Authorities,
     child::Kind,
-    names::{Names, fingerprint},
+    names::{MANAGED_BY_LABEL, Names, fingerprint},
 };
-use self::{cleanup::FINALIZER, names::MANAGED_BY_LABEL, scaling::Reply, step::Outcome};
+use self::{
+    cleanup::FINALIZER,
+    scaling::Reply,
+    step::{Outcome, Step},
+};
 use crate::{
     context::{Context, OPERATOR, now},
     error::{Result, WhileTrying},
@@ -63,6 +71,8 @@ use crate::{
 const CLEANUP_RETRY: Duration = Duration::from_secs(1);
 /// No watch tells of what the brokers do with a request.
 const FOLLOW_UP: Duration = Duration::from_millis(500);
+/// Nor of a Secret, or of what kubelet delivers.
+const RENEWAL_FOLLOW_UP: Duration = Duration::from_secs(2);
 
 type ClusterController = Controller<DeserializeGuard<KafkaCluster>>;
 
@@ -73,6 +83,7 @@ pub fn controller(
     let (clusters, changes) = runner::cached::<KafkaCluster>(&context, namespace);
     let kinds = [
         woken_by::<ConfigMap>,
+        woken_by::<NetworkPolicy>,
         woken_by::<PersistentVolumeClaim>,
         woken_by::<Pod>,
         woken_by::<PodDisruptionBudget>,
@@ -133,6 +144,7 @@ impl Clusters {
         let observed = observe::observe(context, cluster).await?;
         let mut plan = plan::plan(cluster, &observed, &context.options, now());
         let (steps, mut outcome) = (std::mem::take(&mut plan.steps), Outcome::default());
+        let renews = steps.iter().any(|step| matches!(step, Step::Store(_) | Step::Verify(_)));
         let acted = match act::act(context, cluster, &observed, steps, &mut outcome).await {
             Err(error) if error.is_stale_view() => return Err(error),
             acted => acted,
@@ -158,6 +170,7 @@ impl Clusters {
             _ if holds(READY) && is_at_rest => Duration::MAX,
             _ => RETRY,
         };
+        let next = if renews { next.min(RENEWAL_FOLLOW_UP) } else { next };
         acted.map(|()| Action::requeue(next.min(context.options.resync())))
     }
 

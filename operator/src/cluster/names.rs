@@ -7,10 +7,16 @@ use kube::{ResourceExt, api::ObjectMeta};
 
 use crate::context::OPERATOR;
 
-pub const CLIENT_PORT: u16 = 9092;
-pub const INTERNAL_PORT: u16 = 9091;
+pub const OPERATOR_PORT: u16 = 9090;
+pub const REPLICATION_PORT: u16 = 9091;
 pub const CONTROLLER_PORT: u16 = 9093;
 pub const METRICS_PORT: u16 = 9404;
+/// The listeners that take only the brokers' own certificate.
+pub const OWN_LISTENERS: [(&str, u16); 3] = [
+    ("operator", OPERATOR_PORT),
+    ("replication", REPLICATION_PORT),
+    ("controller", CONTROLLER_PORT),
+];
 
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
@@ -39,27 +45,41 @@ impl Names {
         format!("{}-config", self.cluster)
     }
 
+    /// The Secret with the authorities' keys.
+    pub fn authorities(&self) -> String {
+        format!("{}-authorities", self.cluster)
+    }
+
+    /// The Secret that the brokers mount.
+    pub fn certificates(&self) -> String {
+        format!("{}-certificates", self.cluster)
+    }
+
+    /// The ConfigMap with what clients have to trust.
+    pub fn clients_ca(&self) -> String {
+        format!("{}-clients-ca", self.cluster)
+    }
+
+    pub fn listener_service(&self, listener: &str, whose: &str) -> String {
+        format!("{}-{listener}-{whose}", self.cluster)
+    }
+
     pub fn bootstrap_service(&self) -> String {
         format!("{}-bootstrap", self.cluster)
     }
 
-    /// The headless Service and the disruption budget.
+    /// The headless Service, the disruption budget and the network policy.
     pub fn brokers(&self) -> String {
         format!("{}-brokers", self.cluster)
     }
 
-    /// Addresses end in `.svc`, which a pod's search path completes under any cluster domain.
-    pub fn bootstrap_servers(&self) -> String {
-        format!("{}.{}.svc:{CLIENT_PORT}", self.bootstrap_service(), self.namespace)
-    }
-
     /// The headless Service stands in when no broker is ready, as after an outage that cost a disk.
     pub fn operator_servers(&self) -> String {
-        let any_broker = format!("{}.{}.svc:{CLIENT_PORT}", self.brokers(), self.namespace);
-        format!("{},{any_broker}", self.bootstrap_servers())
+        let address = |service| format!("{service}.{}.svc:{OPERATOR_PORT}", self.namespace);
+        [self.bootstrap_service(), self.brokers()].map(address).join(",")
     }
 
-    /// A pod's name for clients, in any namespace.
+    /// A pod's name for clients. A pod's search path completes `.svc` under any cluster domain.
     pub fn client_host(&self, pod: &str) -> String {
         format!("{}.{}.svc", self.peer_host(pod), self.namespace)
     }

@@ -17,7 +17,7 @@ use super::{
     scaling::Live,
     stored::Unreadable,
 };
-use crate::report::Problem;
+use crate::{report::Problem, secrets::Sealed};
 
 const USUAL_START: SignedDuration = SignedDuration::from_secs(20);
 
@@ -27,6 +27,8 @@ pub struct Observed {
     pub record: Option<ConfigMap>,
     /// Whatever has the name of one of the cluster's objects, whoever owns it.
     pub children: BTreeMap<(Kind, String), DynamicObject>,
+    /// The cluster's own, whoever owns them, and those that the spec names.
+    pub secrets: BTreeMap<String, Sealed>,
     pub pods: BTreeMap<String, Pod>,
     pub claims: Vec<PersistentVolumeClaim>,
     /// Read only while zones may have to be discovered.
@@ -37,6 +39,8 @@ pub struct Observed {
     pub verdicts: Option<Result<Vec<SettingVerdict>, Problem>>,
     /// What they say of their data. They are asked only once they have described the cluster.
     pub live: Option<Result<Live, Problem>>,
+    /// Each pod's `advertised.listeners`. Asked only where brokers have addresses of their own.
+    pub advertised: BTreeMap<String, String>,
 }
 
 impl Default for Observed {
@@ -44,12 +48,14 @@ impl Default for Observed {
         Self {
             record: None,
             children: BTreeMap::new(),
+            secrets: BTreeMap::new(),
             pods: BTreeMap::new(),
             claims: Vec::new(),
             nodes: Ok(Vec::new()),
             brokers: None,
             verdicts: None,
             live: None,
+            advertised: BTreeMap::new(),
         }
     }
 }

@@ -1,16 +1,21 @@
 //! Decides what one pass does to a cluster.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_crds::{
-    ImagePullPolicy, KafkaCluster, RollStatus,
+    CertificatesStatus, ImagePullPolicy, KafkaCluster, LISTENER_LABEL, ListenerStatus,
+    RESTART_ANNOTATION, RollStatus,
     condition::{self, EVICTION_ALLOWED},
 };
 use kube::{ResourceExt, api::DynamicObject};
 
 use super::{
+    certificates,
     child::{Child, Kind},
     dynamic, growth,
     identity::{Broker, Evening, Formed, Identity},
+    listeners::{self, InForce},
     maintenance::{self, Maintenance, budget::Budget},
     names::{Names, fingerprint},
     observed::Observed,
@@ -46,6 +51,9 @@ pub struct Plan {
     pub roll: Option<RollStatus>,
     /// Whether every pod is known to be on its set's template.
     pub is_current: bool,
+    /// `None` if they are left as they are.
+    pub listeners: Option<Vec<ListenerStatus>>,
+    pub certificates: Option<CertificatesStatus>,
 }
 
 pub fn plan(
@@ -71,7 +79,26 @@ pub fn plan(
                 Ok(Plan { steps, problems, ..Plan::default() })
             }
         });
-    planned.unwrap_or_else(|problem| stand_back(cluster, observed, problem))
+    planned.unwrap_or_else(|problem| {
+        let mut plan = stand_back(cluster, observed, problem);
+        keep_certificates(cluster, observed, now, &mut plan);
+        plan
+    })
+}
+
+/// Whatever else is wrong, the certificates of brokers that run must not expire.
+fn keep_certificates(cluster: &KafkaCluster, observed: &Observed, now: Timestamp, plan: &mut Plan) {
+    let names = Names::of(cluster);
+    let is_ours = |name: &str| {
+        observed.child(Kind::ConfigMap, name).is_some_and(|it| is_controlled_by(it, cluster))
+    };
+    let listeners = InForce::last(&names, observed).filter(|_| is_ours(&names.config()));
+    if let Some(Ok(renewal)) = listeners.map(|it| certificates::plan(cluster, &it, observed, now)) {
+        let published = is_ours(&names.clients_ca()).then(|| apply(renewal.published, observed));
+        plan.steps.extend(renewal.steps.into_iter().chain(published.flatten()));
+        plan.problems.extend(renewal.problems);
+        plan.certificates = Some(renewal.status);
+    }
 }
 
 /// Leaves no budget open that no one would close. After that it is the user's to edit.
@@ -132,10 +159,13 @@ fn converge(
         live.and_then(|it| dynamic::follow(cluster, &choice.accepted, it, &mut identity.progress));
     pending
         .extend(settings.as_ref().map(|_| Problem::wait("Updating", "Applying dynamic settings")));
-    identity.restart = maintenance::restart_request(cluster).or(identity.restart);
+    identity.restart = maintenance::request(cluster, RESTART_ANNOTATION).or(identity.restart);
+    let (names, offered) = (Names::of(cluster), listeners::choose(cluster, &identity, observed)?);
+    let listeners = &offered.in_force;
+    let renewal = certificates::plan(cluster, listeners, observed, now)?;
 
     let basis = identity.clone();
-    let template = template(cluster, &basis, &choice.accepted, options);
+    let template = template(cluster, &basis, &choice.accepted, listeners, options);
     let zones = identity.zones.iter().filter(|zone| zone.brokers > 0);
     let sets: Vec<_> = zones.map(|zone| template.stateful_set(zone, observed)).collect();
     let Maintenance { budget, steps: upkeep, roll, problems, pending: left, is_current } =
@@ -145,18 +175,22 @@ fn converge(
         identity.image_pull_policy = Some(template.pull_policy.to_owned());
     }
 
-    // The record comes first and the file second: no pod may start on what could be forgotten.
-    let mut steps = Vec::new();
+    // Nothing may hold the certificates up. Then the record comes before the file: no pod may start
+    // on what could be forgotten.
+    let mut steps = renewal.steps;
+    steps.extend(apply(renewal.published, observed));
     if identity != *recorded {
         steps.push(Step::Record(Box::new(identity.clone())));
         steps.extend(news.into_iter().map(Step::Announce));
     }
-    let config_map = shared::config_map(cluster, &identity, &choice.accepted)
+    let config_map = shared::config_map(cluster, &identity, &choice.accepted, listeners)
         .map_err(|error| Problem::fault("ReconcileFailed", error.to_string()))?;
     steps.extend(apply(config_map, observed));
     steps.extend(choice.warning.map(Step::Announce));
-    let shared = shared::services(cluster).into_iter().chain([budget.child(cluster)]);
+    let shared =
+        shared::services(cluster, &listeners.all).into_iter().chain([budget.child(cluster)]);
     steps.extend(shared.filter_map(|child| apply(child, observed)));
+    steps.extend(expose(cluster, &offered, observed, options));
     steps.extend(settings.map(Step::Tend));
     steps.extend(growth::grow_claims(cluster, &identity, observed));
     steps.extend(sets.into_iter().filter_map(|set| apply(set, observed)));
@@ -173,24 +207,70 @@ fn converge(
     }
 
     let misplaced = unsupported::all(cluster, &identity, observed);
-    let problems = choice.problem.into_iter().chain(misplaced).chain(problems).collect();
+    let exposure = renewal.problems.into_iter().chain(offered.problems.iter().cloned());
+    let problems =
+        choice.problem.into_iter().chain(misplaced).chain(exposure).chain(problems).collect();
     pending.extend(left);
     let (identity, budget) = (Some(identity), Some(budget));
-    Ok(Plan { steps, identity, problems, pending, awaits_the_brokers, budget, roll, is_current })
+    let (listeners, certificates) =
+        (Some(listeners.status(&names, observed)), Some(renewal.status));
+    Ok(Plan {
+        steps,
+        identity,
+        problems,
+        pending,
+        awaits_the_brokers,
+        budget,
+        roll,
+        is_current,
+        listeners,
+        certificates,
+    })
+}
+
+/// The policy comes before the Services, so that no port is ever open wider than the spec says.
+fn expose(
+    cluster: &KafkaCluster,
+    offered: &listeners::Choice,
+    observed: &Observed,
+    options: &Options,
+) -> Vec<Step> {
+    let (names, listeners) = (Names::of(cluster), &offered.in_force);
+    let policy = listeners::network_policy(cluster, listeners, options);
+    let wanted: BTreeSet<_> =
+        offered.services.iter().chain(&policy).map(|it| (it.kind, &it.name)).collect();
+    let surplus = observed.children.iter().filter(|((kind, name), live)| {
+        (*kind == Kind::NetworkPolicy || live.labels().contains_key(LISTENER_LABEL))
+            && !wanted.contains(&(*kind, name))
+            && is_controlled_by(live, cluster)
+            && live.metadata.deletion_timestamp.is_none()
+    });
+    let mut steps: Vec<_> = surplus
+        .map(|((kind, _), it)| Step::Withdraw(*kind, Box::new(it.metadata.clone())))
+        .collect();
+    steps.extend(policy.and_then(|policy| apply(policy, observed)));
+    let services = offered.services.iter().filter(|service| needs_applying(service, observed));
+    steps.extend(services.cloned().map(Step::Offer));
+    // A pod may be waiting for its address.
+    steps.extend((!listeners.are_written(&names, observed)).then_some(Step::Hasten));
+    steps.extend(listeners.restarts(&names, observed));
+    steps
 }
 
 fn template<'a>(
     cluster: &'a KafkaCluster,
     identity: &'a Identity,
     accepted: &Accepted,
+    listeners: &'a InForce,
     options: &'a Options,
 ) -> Template<'a> {
     let image = cluster.spec.image.as_ref().or(identity.image.as_ref());
     let pull_policy = cluster.spec.image_pull_policy.map(ImagePullPolicy::as_str);
     let pull_policy = pull_policy.or(identity.image_pull_policy.as_deref());
-    let basis = properties::behaviour(identity, &accepted.basis);
+    let basis = properties::behaviour(cluster, identity, &listeners.all, &accepted.basis);
     Template {
         cluster,
+        listeners: &listeners.all,
         topology_key: &identity.topology_key,
         image: image.unwrap_or(&options.broker_image),
         pull_policy: pull_policy.unwrap_or(&options.broker_image_pull_policy),
@@ -208,12 +288,14 @@ fn has_run_well(identity: &Identity, observed: &Observed) -> bool {
     }
 }
 
-/// An object that is on its way out is made again once it has gone.
 fn apply(child: Child, observed: &Observed) -> Option<Step> {
+    needs_applying(&child, observed).then_some(Step::Apply(child))
+}
+
+/// An object that is on its way out is made again once it has gone.
+fn needs_applying(child: &Child, observed: &Observed) -> bool {
     let live = observed.child(child.kind, &child.name);
-    let is_needless = live
-        .is_some_and(|live| live.metadata.deletion_timestamp.is_some() || child.is_in_force(live));
-    (!is_needless).then_some(Step::Apply(child))
+    !live.is_some_and(|live| live.metadata.deletion_timestamp.is_some() || child.is_in_force(live))
 }
 
 fn advance(

@@ -4,6 +4,7 @@ use k8s_openapi::{
     api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
     jiff::Timestamp,
 };
+use klamm_crds::RESTART_ANNOTATION;
 use kube::{ResourceExt, api::DynamicObject};
 
 use super::stateful_set::CONTAINER;
@@ -44,6 +45,22 @@ pub fn is_down(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_none()
         && !is_ready(pod)
         && state.is_none_or(|state| state.running.is_none())
+}
+
+pub fn is_running(pod: &Pod) -> bool {
+    broker(pod).and_then(|broker| broker.state.as_ref()).is_some_and(|it| it.running.is_some())
+}
+
+/// Whether it is to restart, whatever its template.
+pub fn is_marked(pod: &Pod) -> bool {
+    pod.annotations().contains_key(RESTART_ANNOTATION)
+}
+
+pub fn listens_on(pod: &Pod, port: u16) -> bool {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let mut ports =
+        containers.filter(|it| it.name == CONTAINER).flat_map(|it| it.ports.iter().flatten());
+    ports.any(|it| it.container_port == i32::from(port))
 }
 
 pub fn running_since(pod: &Pod) -> Option<Timestamp> {

@@ -2,41 +2,38 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
+use klamm_crds::{KafkaCluster, Listener};
+
 use super::{
     identity::{Broker, Identity},
-    names::{CLIENT_PORT, CONTROLLER_PORT, INTERNAL_PORT, METRICS_PORT, Names},
+    listeners,
+    names::{CONTROLLER_PORT, METRICS_PORT, Names},
     scaling::defaults,
 };
 
 pub const PROPERTIES_KEY: &str = "server.properties";
+pub const CONFIG_MOUNT: &str = "/etc/klamm";
 pub const DATA_MOUNT: &str = "/var/lib/klamm";
 
 const RACK_AWARE_SELECTOR: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
-const LISTENERS: [(&str, u16); 3] =
-    [("CLIENT", CLIENT_PORT), ("INTERNAL", INTERNAL_PORT), ("CONTROLLER", CONTROLLER_PORT)];
 
 pub type Properties = BTreeMap<String, String>;
 
-/// Every listener, in the form of `listeners` and `advertised.listeners`.
-pub fn listeners(client_host: &str, peer_host: &str) -> String {
-    let host = |port| if port == CLIENT_PORT { client_host } else { peer_host };
-    LISTENERS.map(|(name, port)| format!("{name}://{}:{port}", host(port))).join(",")
-}
-
 /// The settings that a broker reads as it starts.
-pub fn behaviour(identity: &Identity, config: &Properties) -> Properties {
-    let protocols = LISTENERS.map(|(name, _)| format!("{name}:PLAINTEXT")).join(",");
+pub fn behaviour(
+    cluster: &KafkaCluster,
+    identity: &Identity,
+    listeners: &[Listener],
+    config: &Properties,
+) -> Properties {
     let mut properties = Properties::new();
     if !identity.zone_names().is_empty() {
         properties.insert("replica.selector.class".into(), RACK_AWARE_SELECTOR.into());
     }
     properties.extend(config.clone());
+    properties.extend(listeners::settings(listeners, &cluster.spec.authorization));
     properties.extend(owned([
         ("process.roles", "broker,controller".into()),
-        ("listeners", listeners("", "")),
-        ("listener.security.protocol.map", protocols),
-        ("inter.broker.listener.name", "INTERNAL".into()),
-        ("controller.listener.names", "CONTROLLER".into()),
         ("log.dirs", format!("{DATA_MOUNT}/data")),
         ("metrics.listener", format!(":{METRICS_PORT}")),
     ]));

@@ -71,7 +71,7 @@ impl Sentry {
         cached: Cached,
     ) -> Option<ObjectRef<DeserializeGuard<KafkaCluster>>> {
         let cluster = cached.0.as_ref().ok()?;
-        let answer = match self.context.admin(cluster) {
+        let answer = match self.context.admin(cluster).await {
             Ok(admin) => admin.describe_permits().await.ok(),
             Err(_) => None,
         };

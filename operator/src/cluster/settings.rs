@@ -74,7 +74,7 @@ impl Accepted {
 
     /// `spec.config`, unless a broker has passed it already.
     pub fn unchecked(cluster: &KafkaCluster, observed: &Observed) -> Option<Properties> {
-        let wanted = cluster.spec.config.to_text().ok()?;
+        let wanted = cluster.spec.config.for_brokers().ok()?;
         let stored = Self::stored(&Names::of(cluster), observed).ok().flatten();
         let passed = stored.is_some_and(|stored| stored.checked && stored.settings == wanted);
         (!passed).then_some(wanted)
@@ -108,7 +108,7 @@ fn judge(
     observed: &Observed,
 ) -> Result<(Accepted, Option<Notice>), Problem> {
     let invalid = |message| Problem::fault("InvalidConfig", message);
-    let settings = cluster.spec.config.to_text().map_err(|error| invalid(error.to_string()))?;
+    let settings = cluster.spec.config.for_brokers().map_err(|error| invalid(error.to_string()))?;
     match (&observed.verdicts, stored) {
         (Some(Ok(verdicts)), _) => match invalid_settings(verdicts) {
             Some(refused) => Err(invalid(format!("Invalid in spec.config: {refused}"))),

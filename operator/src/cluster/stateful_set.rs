@@ -1,27 +1,27 @@
 //! The StatefulSet of one zone.
 
-use k8s_openapi::api::core::v1::EnvVar;
-use klamm_crds::{KafkaCluster, Resources};
+use klamm_crds::{KafkaCluster, Listener, Resources};
 use serde_json::{Value, json};
 
 use super::{
     child::{Child, Kind},
     identity::Zone,
+    listeners::{self, TLS_MOUNT},
     maintenance::{RESTARTED_FOR_ANNOTATION, SETTINGS_ANNOTATION},
-    names::{CLIENT_PORT, CONTROLLER_PORT, DATA_VOLUME, INTERNAL_PORT, METRICS_PORT, Names},
+    names::{DATA_VOLUME, METRICS_PORT, Names, OWN_LISTENERS},
     observed::Observed,
-    properties::{DATA_MOUNT, PROPERTIES_KEY, listeners},
+    properties::{CONFIG_MOUNT, DATA_MOUNT},
     scheduling,
 };
 
 pub const CONTAINER: &str = "broker";
 
-const CONFIG_MOUNT: &str = "/etc/klamm";
 const USER_ID: i64 = 10001;
 
 /// What every zone's pods have in common.
 pub struct Template<'a> {
     pub cluster: &'a KafkaCluster,
+    pub listeners: &'a [Listener],
     pub topology_key: &'a str,
     pub image: &'a str,
     pub pull_policy: &'a str,
@@ -113,7 +113,10 @@ impl Template<'_> {
             },
             "terminationGracePeriodSeconds": 30,
             "containers": [self.container(names, zone)],
-            "volumes": [{"name": "config", "configMap": {"name": names.config()}}],
+            "volumes": [
+                {"name": "config", "configMap": {"name": names.config()}},
+                {"name": "tls", "secret": {"secretName": names.certificates(), "defaultMode": 0o440}},
+            ],
         })
     }
 
@@ -127,18 +130,16 @@ impl Template<'_> {
                 "failureThreshold": failures,
             })
         };
+        let ports = self.listeners.iter().map(|listener| (&*listener.name, listener.port));
+        let ports = ports.chain(OWN_LISTENERS).chain([("metrics", METRICS_PORT)]);
+        let ports = ports.map(|(name, port)| json!({"name": name, "containerPort": port}));
         json!({
             "name": CONTAINER,
             "image": self.image,
             "imagePullPolicy": self.pull_policy,
-            "command": ["klamm", "broker", "--config", format!("{CONFIG_MOUNT}/{PROPERTIES_KEY}")],
-            "env": environment(names, zone, &spec.pod.env),
-            "ports": [
-                {"name": "client", "containerPort": CLIENT_PORT},
-                {"name": "internal", "containerPort": INTERNAL_PORT},
-                {"name": "controller", "containerPort": CONTROLLER_PORT},
-                {"name": "metrics", "containerPort": METRICS_PORT},
-            ],
+            "command": listeners::command(self.listeners),
+            "env": environment(self, names, zone),
+            "ports": Vec::from_iter(ports),
             // Recovering a log takes as long as it takes, and a restart would only begin it again.
             "startupProbe": probe("/healthz", 1, 1_000_000),
             "livenessProbe": probe("/healthz", 10, 12),
@@ -153,21 +154,25 @@ impl Template<'_> {
             "volumeMounts": [
                 {"name": DATA_VOLUME, "mountPath": DATA_MOUNT},
                 {"name": "config", "mountPath": CONFIG_MOUNT, "readOnly": true},
+                {"name": "tls", "mountPath": TLS_MOUNT, "readOnly": true},
             ],
         })
     }
 }
 
-fn environment(names: &Names, zone: Option<&str>, extra: &[EnvVar]) -> Vec<Value> {
+fn environment(template: &Template, names: &Names, zone: Option<&str>) -> Vec<Value> {
     let field = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
-    let advertised = listeners(&names.client_host("$(POD_NAME)"), &names.peer_host("$(POD_NAME)"));
+    let advertised = listeners::advertised(names, template.listeners, "$(POD_NAME)");
     let mut variables = vec![
         field("POD_NAME", "metadata.name"),
         field("KAFKA_NODE_ID", "metadata.labels['apps.kubernetes.io/pod-index']"),
         json!({"name": "KAFKA_ADVERTISED_LISTENERS", "value": advertised}),
     ];
     variables.extend(zone.map(|zone| json!({"name": "KAFKA_BROKER_RACK", "value": zone})));
-    variables.extend(extra.iter().map(|variable| json!(variable)));
+    if template.listeners.iter().any(listeners::has_own_addresses) {
+        variables.push(field("KLAMM_NODE_IP", "status.hostIP"));
+    }
+    variables.extend(template.cluster.spec.pod.env.iter().map(|variable| json!(variable)));
     variables
 }
 

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 use klamm_crds::{
-    KafkaCluster, KafkaClusterStatus, REPLACE_ANNOTATION, ZoneStatus,
+    CertificatesStatus, KafkaCluster, KafkaClusterStatus, ListenerType, REPLACE_ANNOTATION,
+    ZoneStatus,
     condition::{self, AVAILABLE, EVICTION_ALLOWED, STORAGE_GROWTH_PENDING},
 };
 
 use super::{
+    certificates::Side,
     growth,
     identity::{Broker, IDENTITY_KEY, Identity, Zone},
     maintenance,
@@ -79,7 +81,12 @@ pub fn status(
     };
 
     let has_restarted = plan.identity.as_ref().filter(|_| plan.is_current && roll.is_none());
+    let listeners = plan.listeners.clone().unwrap_or(last.listeners);
+    let internal = listeners.iter().find(|listener| listener.type_ == ListenerType::Internal);
     let status = KafkaClusterStatus {
+        bootstrap_servers: internal.and_then(|listener| listener.bootstrap_servers.clone()),
+        listeners,
+        certificates: certificates(plan, outcome).or(last.certificates),
         observed_generation: cluster.metadata.generation,
         conditions: [ready, available]
             .into_iter()
@@ -96,6 +103,19 @@ pub fn status(
     (status, notice.into_iter().chain(growth.1).chain(moving_notice).collect())
 }
 
+/// With the pod that holds a renewal up.
+fn certificates(plan: &Plan, outcome: &Outcome) -> Option<CertificatesStatus> {
+    let mut status = plan.certificates.clone()?;
+    for (side, failure) in &outcome.unverified {
+        let authority = match side {
+            Side::Brokers => &mut status.brokers_authority,
+            Side::Clients => &mut status.clients_authority,
+        };
+        authority.waiting_for = authority.waiting_for.take().map(|it| format!("{it} ({failure})"));
+    }
+    Some(status)
+}
+
 /// The part of the status that says which brokers there are.
 fn brokers(names: &Names, identity: Option<&Identity>, observed: &Observed) -> KafkaClusterStatus {
     let zones = identity.iter().flat_map(|identity| &identity.zones);
@@ -108,7 +128,6 @@ fn brokers(names: &Names, identity: Option<&Identity>, observed: &Observed) -> K
         Some(ZoneStatus { name, replicas: zone.brokers, ready_replicas: ready_in(zone) })
     };
     KafkaClusterStatus {
-        bootstrap_servers: Some(names.bootstrap_servers()),
         cluster_id: identity.and_then(Identity::cluster_id).map(str::to_owned),
         replicas: Some(identity.map_or(0, Identity::broker_count)),
         ready_replicas: Some(zones.clone().map(ready_in).sum()),

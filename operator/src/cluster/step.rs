@@ -1,23 +1,39 @@
 //! What a pass can do, and what comes of it.
 
+use std::collections::BTreeMap;
+
 use klamm_crds::Quantity;
 use klamm_wire::messages::permits::AlterPermitsResponse;
 use kube::api::ObjectMeta;
 
 use super::{
-    child::Child,
+    certificates::{Side, Verification},
+    child::{Child, Kind},
     chore::Chore,
     identity::Identity,
     maintenance::{Attempt, exposures},
     scaling::{Reply, Request},
 };
-use crate::report::{Notice, Problem};
+use crate::{
+    report::{Notice, Problem},
+    secrets::Sealed,
+};
 
 /// A deletion names the object as it was seen, and never hits a successor of the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Record(Box<Identity>),
     Apply(Child),
+    /// Applies a listener's Service. A refusal, as of a port that is taken, holds up nothing else.
+    Offer(Child),
+    /// Deletes a Service or a policy that the spec no longer needs.
+    Withdraw(Kind, Box<ObjectMeta>),
+    /// Fails if the Secret has changed since it was seen.
+    Store(Box<Sealed>),
+    Verify(Verification),
+    /// Touches every pod, so that kubelet delivers its files now and not within 90 seconds.
+    Hasten,
+    MarkForRestart(Box<ObjectMeta>),
     /// Asks for each permit until one is granted, and takes that one's steps.
     Attempt(Vec<Attempt>),
     DeletePod(Box<ObjectMeta>),
@@ -52,6 +68,8 @@ pub struct Outcome {
     pub growth_refusal: Option<String>,
     /// What failed, and ended no other step.
     pub troubles: Vec<Problem>,
+    /// The first pod that failed a probe, and why.
+    pub unverified: BTreeMap<Side, String>,
 }
 
 impl Outcome {

@@ -1,4 +1,4 @@
-//! The topics or the groups of all watched namespaces, with their clusters: which of them are
+//! The topics, the groups or the users of all watched namespaces, with their clusters: which of them are
 //! served, and which a change concerns.
 
 #[cfg(test)]
@@ -107,6 +107,27 @@ impl<K: Claimant> Directory<K> {
     /// The resource of this name, as it is cached.
     pub fn get(&self, namespace: &str, name: &str) -> Option<K> {
         readable(&self.objects.cache.get(&Key::new(name).within(namespace))).cloned()
+    }
+
+    /// Whether what the cache lacks in this namespace does not exist.
+    pub fn has_listed(&self, namespace: &str) -> bool {
+        self.objects.gap(|listing| listing == namespace).is_none()
+    }
+
+    /// The resource's cluster, if that exists and does not admit it.
+    pub fn forbidding_cluster(&self, object: &K) -> Option<KafkaCluster> {
+        let ClusterKey { namespace, name } = object.claim().cluster;
+        let cluster =
+            readable(&self.clusters.cache.get(&Key::new(&name).within(&namespace))).cloned();
+        cluster.filter(|cluster| !admits(cluster, &object.namespace().unwrap_or_default()))
+    }
+
+    /// Whether a resource that the cluster admits has the same claim. `None` until all are listed.
+    pub fn has_admitted_rival(&self, object: &K, cluster: &KafkaCluster) -> Option<bool> {
+        let claims = self.claims.lock();
+        let mut claimants = claims.get(&object.claim()).into_iter().flatten();
+        let is_listed = self.objects.gap(|namespace| admits(cluster, namespace)).is_none();
+        is_listed.then(|| claimants.any(|it| admits(cluster, &it.0) && *it != address(object)))
     }
 
     /// The resource's cluster if that admits it, whether or not it is available.

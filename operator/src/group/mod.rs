@@ -16,7 +16,7 @@ mod tests;
 mod workload;
 mod zones;
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, future, stream};
 use k8s_openapi::{
@@ -24,7 +24,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use klamm_crds::{
-    CONSUMER_GROUP_LABEL, ClusterRef, ConsumerGroup,
+    CONSUMER_GROUP_LABEL, ClusterRef, ConsumerGroup, User,
     condition::{self, READY},
 };
 use kube::{
@@ -54,7 +54,7 @@ const POLL: Duration = Duration::from_secs(5);
 /// No watch tells of a member that joins.
 const FOLLOW_UP: Duration = Duration::from_secs(1);
 
-pub async fn controller(context: Arc<Context>) {
+pub async fn controller(context: Arc<Context>, users: Arc<Directory<User>>) {
     let (directory, controller) = Directory::watch(&context);
     let controller = controller
         .reconcile_on(wakes::<Pod>(&context))
@@ -62,7 +62,7 @@ pub async fn controller(context: Arc<Context>) {
     let zones = |scope| zones::controller(Arc::clone(&context), Arc::clone(&directory), scope);
     let zones = future::join_all(context.options.scopes().into_iter().map(zones));
     let (outages, memories) = (Outages::default(), Memories::default());
-    let groups = Groups { context: Arc::clone(&context), directory, outages, memories };
+    let groups = Groups { context: Arc::clone(&context), directory, users, outages, memories };
     future::join(runner::run(controller, groups), zones).await;
 }
 
@@ -88,8 +88,8 @@ impl Claimant for ConsumerGroup {
         &self.spec.cluster_ref
     }
 
-    fn kafka_name(&self) -> &str {
-        self.group_id()
+    fn kafka_name(&self) -> Cow<'_, str> {
+        self.group_id().into()
     }
 
     fn is_incumbent(&self) -> bool {
@@ -101,6 +101,7 @@ impl Claimant for ConsumerGroup {
 struct Groups {
     context: Arc<Context>,
     directory: Arc<Directory<ConsumerGroup>>,
+    users: Arc<Directory<User>>,
     outages: Outages,
     memories: Memories,
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use klamm_client::{Admin, ConfigResource, ConfigSource, Error, GroupLag, ResetTarget};
-use klamm_crds::{ConsumerGroup, KafkaCluster, OffsetReset};
+use klamm_crds::{ConsumerGroup, OffsetReset};
 use kube::{
     Api, ResourceExt,
     api::{DynamicObject, ListParams, Patch},
@@ -15,10 +15,10 @@ use super::{
     memory::{Memory, between},
     observed::{Access, Kafka, Lookup, Observed},
     reset, settings,
-    workload::{self, Draft, Record, Set},
+    workload::{self, Draft, Entrance, Record, Set},
 };
 use crate::{
-    cluster::{Kind, Names},
+    cluster::Kind,
     context::{Context, forced_apply},
     directory::Standing,
     error::{Result, WhileTrying},
@@ -44,7 +44,17 @@ impl Groups {
             Standing::Excluded(problem) => Access::Excluded(problem),
             Standing::Paused(it) | Standing::Blocked(it) => Access::Blocked(it),
             Standing::Served(cluster) => {
-                draft = vetted_draft(context, group, &cluster, set.as_ref(), memory).await;
+                if let Some(workload) = &group.spec.workload {
+                    let home = group.namespace().unwrap_or_default();
+                    if workload.user.is_some() && !self.users.has_listed(&home) {
+                        return Ok(None);
+                    }
+                    let user = workload.user.as_ref().and_then(|name| self.users.get(&home, name));
+                    draft = match Entrance::find(group, &cluster, user.as_ref()) {
+                        Ok(way) => vetted_draft(context, group, &way, set.as_ref(), memory).await,
+                        Err(problem) => Some(Err(problem)),
+                    };
+                }
                 let ask = |admin: Admin| async move { ask_brokers(group, &admin).await };
                 match self.outages.call(context, &cluster, ask).await {
                     None => return Ok(None),
@@ -87,13 +97,12 @@ async fn read_workload(
 async fn vetted_draft(
     context: &Context,
     group: &ConsumerGroup,
-    cluster: &KafkaCluster,
+    entrance: &Entrance,
     set: Option<&DynamicObject>,
     memory: &mut Memory,
 ) -> Option<Result<Draft, Problem>> {
     let (set, now) = (Set::claim(group, set).ok()?, Timestamp::now());
-    let bootstrap = Names::of(cluster).bootstrap_servers();
-    let draft = Draft::unless_in_force(group, &bootstrap, set.as_ref(), &context.options)?;
+    let draft = Draft::unless_in_force(group, entrance, set.as_ref(), &context.options)?;
     if let Some((intent, when, problem)) = &memory.refused_template
         && *intent == draft.stamp.intent
         && between(*when, now) < TRY_TEMPLATE_AGAIN_AFTER

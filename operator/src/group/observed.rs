@@ -14,7 +14,7 @@ pub struct Observed {
     pub set: Option<DynamicObject>,
     /// Read before the members, so that a process which has ended has had its last word.
     pub pods: Vec<Pod>,
-    /// The template that the set should get, if it has another, or why Kubernetes refuses it.
+    /// The template that the set should get, if it has another, or why it cannot have it.
     pub draft: Option<Result<Draft, Problem>>,
     pub access: Access,
 }

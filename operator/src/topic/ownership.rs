@@ -1,5 +1,7 @@
 //! Which resource manages a topic, and what deleting that resource does.
 
+use std::borrow::Cow;
+
 use klamm_crds::{ClusterRef, DeletionPolicy, Topic};
 use klamm_wire::{TopicId, Uuid};
 
@@ -15,8 +17,8 @@ impl Claimant for Topic {
         &self.spec.cluster_ref
     }
 
-    fn kafka_name(&self) -> &str {
-        self.topic_name()
+    fn kafka_name(&self) -> Cow<'_, str> {
+        self.topic_name().into()
     }
 
     fn is_incumbent(&self) -> bool {

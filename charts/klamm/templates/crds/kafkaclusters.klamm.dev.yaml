@@ -51,7 +51,7 @@ spec:
             description: The cluster that you want.
             properties:
               allowedNamespaces:
-                description: Other namespaces whose Topic and ConsumerGroup resources may name this cluster. Whoever can create those there can manage any topic or group that has no older resource.
+                description: Other namespaces whose Topic, ConsumerGroup and User resources may name this cluster. Whoever can create those there can manage any topic or group that has no older resource.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -60,6 +60,68 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
+              authorization:
+                description: Whether ACLs decide what clients may do. An edit restarts the brokers.
+                properties:
+                  enabled:
+                    description: If true, a client may do only what an ACL allows it. Defaults to false.
+                    type: boolean
+                  superUsers:
+                    description: The names of users that may do everything, without "User:". Clients that do not authenticate are ANONYMOUS.
+                    items:
+                      maxLength: 128
+                      pattern: ^[a-zA-Z0-9][a-zA-Z0-9._@-]*$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+                x-kubernetes-validations:
+                - message: 'superUsers needs enabled: true'
+                  rule: '!has(self.superUsers) || (has(self.enabled) && self.enabled)'
+              certificates:
+                description: How certificates are issued and renewed. No edit restarts a broker.
+                properties:
+                  authorityValidity:
+                    description: How long the operator's two certificate authorities last. Defaults to 87600h, ten years.
+                    maxLength: 24
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,3}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: authorityValidity must be at least 1h; m stands for minutes
+                      rule: duration(self) >= duration('1h')
+                  brokerSecret:
+                    description: A Secret with the tls.crt, tls.key and ca.crt for traffic between brokers and from the operator. Whoever has a certificate from that authority can act as a broker, so use it for nothing else. If left out, the operator runs an authority.
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  clientGrace:
+                    description: How long clients get to trust a new authority before it is used, and then to replace their certificates before the old one is dropped. Defaults to 720h, 30 days.
+                    maxLength: 24
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,3}$
+                    type: string
+                  renewAtPercent:
+                    description: How much of its validity a certificate or an authority has used when it is renewed. Defaults to 66.
+                    format: int32
+                    maximum: 80.0
+                    minimum: 10.0
+                    type: integer
+                  validity:
+                    description: How long the certificates of brokers, listeners and users last, though never longer than their authority. Defaults to 8760h, a year.
+                    maxLength: 24
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,3}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: validity must be at least 1h; m stands for minutes
+                      rule: duration(self) >= duration('1h')
+                type: object
               config:
                 description: Broker settings under Kafka's names, such as `log.retention.hours`. Numbers and booleans need no quotes. An edit of a dynamic setting applies at once, and any other restarts the brokers. The settings listed here belong to the operator, and are refused.
                 maxProperties: 256
@@ -71,11 +133,18 @@ spec:
                     - message: 'advertised.listeners cannot be set in spec.config: the operator sets it'
                       reason: FieldValueForbidden
                       rule: 'false'
-                  authorizer.class.name:
+                  allow.everyone.if.no.acl.found:
                     description: 'Not allowed here: security settings are reserved for the operator.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'authorizer.class.name cannot be set in spec.config: security settings are reserved for the operator'
+                    - message: 'allow.everyone.if.no.acl.found cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  authorizer.class.name:
+                    description: 'Not allowed here: use spec.authorization.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'authorizer.class.name cannot be set in spec.config: use spec.authorization'
                       reason: FieldValueForbidden
                       rule: 'false'
                   broker.id:
@@ -134,6 +203,13 @@ spec:
                     - message: 'default.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
                       reason: FieldValueForbidden
                       rule: 'false'
+                  delegation.token.secret.key:
+                    description: 'Not allowed here: it is a secret, and spec.config is kept in a ConfigMap.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'delegation.token.secret.key cannot be set in spec.config: it is a secret, and spec.config is kept in a ConfigMap'
+                      reason: FieldValueForbidden
+                      rule: 'false'
                   follower.replication.throttled.rate:
                     description: 'Not allowed here: it belongs to replica moves.'
                     x-kubernetes-int-or-string: true
@@ -163,10 +239,10 @@ spec:
                       reason: FieldValueForbidden
                       rule: 'false'
                   listeners:
-                    description: 'Not allowed here: the operator sets it.'
+                    description: 'Not allowed here: use spec.listeners.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'listeners cannot be set in spec.config: the operator sets it'
+                    - message: 'listeners cannot be set in spec.config: use spec.listeners'
                       reason: FieldValueForbidden
                       rule: 'false'
                   log.dir:
@@ -218,6 +294,13 @@ spec:
                     - message: 'offsets.topic.replication.factor cannot be set in spec.config: use spec.topicDefaults.replicationFactor'
                       reason: FieldValueForbidden
                       rule: 'false'
+                  principal.builder.class:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'principal.builder.class cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
                   process.roles:
                     description: 'Not allowed here: the operator sets it.'
                     x-kubernetes-int-or-string: true
@@ -237,6 +320,13 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: 'sasl.enabled.mechanisms cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  sasl.jaas.config:
+                    description: 'Not allowed here: it is a secret, and spec.config is kept in a ConfigMap.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'sasl.jaas.config cannot be set in spec.config: it is a secret, and spec.config is kept in a ConfigMap'
                       reason: FieldValueForbidden
                       rule: 'false'
                   sasl.mechanism.controller.protocol:
@@ -281,6 +371,20 @@ spec:
                     - message: 'ssl.client.auth cannot be set in spec.config: security settings are reserved for the operator'
                       reason: FieldValueForbidden
                       rule: 'false'
+                  ssl.endpoint.identification.algorithm:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.endpoint.identification.algorithm cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.key.location:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.key.location cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
                   ssl.key.password:
                     description: 'Not allowed here: security settings are reserved for the operator.'
                     x-kubernetes-int-or-string: true
@@ -321,6 +425,13 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: 'ssl.keystore.type cannot be set in spec.config: security settings are reserved for the operator'
+                      reason: FieldValueForbidden
+                      rule: 'false'
+                  ssl.principal.mapping.rules:
+                    description: 'Not allowed here: security settings are reserved for the operator.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'ssl.principal.mapping.rules cannot be set in spec.config: security settings are reserved for the operator'
                       reason: FieldValueForbidden
                       rule: 'false'
                   ssl.truststore.certificates:
@@ -402,6 +513,7 @@ spec:
                       description: The name of the Secret.
                       maxLength: 253
                       minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                   required:
                   - name
@@ -411,6 +523,347 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              listeners:
+                description: Where clients connect. If left out, there is one listener inside Kubernetes on port 9092, with no TLS and no authentication. An edit restarts the brokers that it concerns.
+                items:
+                  properties:
+                    advertisedHost:
+                      description: The host that each broker gives to clients, in which {id} is its node id and {pod} its pod's name. Defaults to its name in Kubernetes, its node's address, or its load balancer's.
+                      maxLength: 253
+                      pattern: ^([a-zA-Z0-9.:-]|[{](id|pod)[}])+$
+                      type: string
+                    allowFrom:
+                      description: Who may connect, under spec.networkPolicy. Defaults to anyone.
+                      items:
+                        description: NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+                        properties:
+                          ipBlock:
+                            description: ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+                            properties:
+                              cidr:
+                                description: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                                type: string
+                              except:
+                                description: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - cidr
+                            type: object
+                          namespaceSelector:
+                            description: namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces. If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                                items:
+                                  description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector applies to.
+                                      type: string
+                                    operator:
+                                      description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                          podSelector:
+                            description: podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods. If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                                items:
+                                  description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector applies to.
+                                      type: string
+                                    operator:
+                                      description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                        type: object
+                      maxItems: 64
+                      type: array
+                    allowPlain:
+                      description: With Scram and tls, also takes the same passwords by the mechanism PLAIN.
+                      type: boolean
+                    alternativeNames:
+                      description: More host names and addresses for the certificate that the operator issues.
+                      items:
+                        maxLength: 253
+                        pattern: ^([*][.])?[a-zA-Z0-9.:-]+$
+                        type: string
+                      maxItems: 64
+                      type: array
+                    authentication:
+                      description: 'How clients prove who they are: None, Scram (a password) or Certificate. An Internal listener defaults to None, and the other types must say.'
+                      enum:
+                      - None
+                      - Scram
+                      - Certificate
+                      type: string
+                    bootstrapHost:
+                      description: The host to bootstrap from, for the status and the certificate.
+                      maxLength: 253
+                      pattern: ^[a-zA-Z0-9.:-]+$
+                      type: string
+                    brokers:
+                      description: The addresses of single brokers. They win over advertisedHost.
+                      items:
+                        properties:
+                          host:
+                            description: The host that it gives to clients.
+                            maxLength: 253
+                            pattern: ^[a-zA-Z0-9.:-]+$
+                            type: string
+                          id:
+                            description: The node id, which ends the name of the broker's pod.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          port:
+                            description: The port that it gives to clients. Defaults to its node port, or else to the listener's.
+                            format: int32
+                            maximum: 65535.0
+                            minimum: 1.0
+                            type: integer
+                        required:
+                        - id
+                        type: object
+                      maxItems: 1000
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - id
+                      x-kubernetes-list-type: map
+                    certificateSecret:
+                      description: A Secret with the tls.crt and tls.key to present, and optionally the ca.crt that clients should trust. If left out, the operator issues the certificate.
+                      properties:
+                        name:
+                          description: The name of the Secret.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    name:
+                      description: Up to 12 lower-case letters and digits. It is part of the names of its Services.
+                      maxLength: 12
+                      minLength: 1
+                      pattern: ^[a-z][a-z0-9]*$
+                      type: string
+                    port:
+                      description: The port that the brokers listen on, and that of the Services.
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 1024.0
+                      type: integer
+                    service:
+                      description: The Services of a NodePort or LoadBalancer listener.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations for each Service. In a value, {id} is the broker's node id, or "bootstrap".
+                          maxProperties: 64
+                          type: object
+                        externalTrafficPolicy:
+                          description: Cluster (the default), or Local, which lets brokers see their clients' addresses.
+                          enum:
+                          - Cluster
+                          - Local
+                          type: string
+                        loadBalancerClass:
+                          description: The class of the load balancers. Kubernetes refuses to change it.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        loadBalancerSourceRanges:
+                          description: The networks that the load balancers let in, such as 192.0.2.0/24.
+                          items:
+                            maxLength: 64
+                            type: string
+                          maxItems: 256
+                          type: array
+                        nodePorts:
+                          additionalProperties:
+                            format: int32
+                            type: integer
+                          description: Fixed node ports, by node id or "bootstrap". Kubernetes chooses the others.
+                          maxProperties: 1001
+                          type: object
+                      type: object
+                    tls:
+                      description: Whether connections are encrypted. Defaults to false.
+                      type: boolean
+                    type:
+                      description: Internal (the default) is for clients inside Kubernetes. NodePort and LoadBalancer make a Service of that type for each broker, and one to bootstrap from.
+                      enum:
+                      - Internal
+                      - NodePort
+                      - LoadBalancer
+                      type: string
+                  required:
+                  - name
+                  - port
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .name
+                    message: the names controller, metrics, operator and replication belong to the operator
+                    rule: '!(self.name in [''controller'', ''metrics'', ''operator'', ''replication''])'
+                  - fieldPath: .port
+                    message: the ports 9090, 9091, 9093 and 9404 belong to the operator
+                    rule: '!(self.port in [9090, 9091, 9093, 9404])'
+                  - fieldPath: .authentication
+                    message: a NodePort or LoadBalancer listener must set authentication, if only to None
+                    rule: '(has(self.type) ? self.type : ''Internal'') == ''Internal'' || has(self.authentication)'
+                  - fieldPath: .tls
+                    message: 'authentication: Certificate, certificateSecret and alternativeNames need tls'
+                    rule: '(has(self.tls) && self.tls) || ((has(self.authentication) ? self.authentication : ''None'') != ''Certificate'' && !has(self.certificateSecret) && !has(self.alternativeNames))'
+                  - fieldPath: .allowPlain
+                    message: 'allowPlain needs tls and authentication: Scram'
+                    rule: '!(has(self.allowPlain) ? self.allowPlain : false) || ((has(self.tls) && self.tls) && (has(self.authentication) ? self.authentication : ''None'') == ''Scram'')'
+                  - fieldPath: .alternativeNames
+                    message: alternativeNames cannot be added to the certificate in certificateSecret
+                    rule: '!has(self.certificateSecret) || !has(self.alternativeNames)'
+                  - fieldPath: .service
+                    message: service needs the type NodePort or LoadBalancer
+                    rule: '!has(self.service) || (has(self.type) ? self.type : ''Internal'') != ''Internal'''
+                  - fieldPath: .service
+                    message: loadBalancerClass and loadBalancerSourceRanges need the type LoadBalancer
+                    rule: '!has(self.service) || (has(self.type) ? self.type : ''Internal'') == ''LoadBalancer'' || (!has(self.service.loadBalancerClass) && !has(self.service.loadBalancerSourceRanges))'
+                maxItems: 8
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: two listeners have the same port
+                  rule: self.all(one, self.exists_one(other, other.port == one.port))
+              networkPolicy:
+                description: A NetworkPolicy for the brokers.
+                properties:
+                  enabled:
+                    description: If true, a NetworkPolicy lets only brokers and the operator reach their own ports, and only each listener's allowFrom reach that listener. Defaults to false.
+                    type: boolean
+                  metricsFrom:
+                    description: Who may read the brokers' metrics. Defaults to anyone.
+                    items:
+                      description: NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces. If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods. If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: 'metricsFrom needs enabled: true'
+                  rule: '!has(self.metricsFrom) || (has(self.enabled) && self.enabled)'
               pod:
                 description: Where the brokers' pods run, and what is added to them. An edit restarts the brokers.
                 properties:
@@ -1007,8 +1460,8 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                     x-kubernetes-validations:
-                    - message: POD_NAME and KAFKA_* belong to the operator; put settings in spec.config
-                      rule: self.all(it, !it.name.startsWith('KAFKA_') && it.name != 'POD_NAME')
+                    - message: KLAMM_NODE_IP, POD_NAME and KAFKA_* belong to the operator; put settings in spec.config
+                      rule: self.all(it, !it.name.startsWith('KAFKA_') && !(it.name in ['POD_NAME', 'KLAMM_NODE_IP']))
                   labels:
                     additionalProperties:
                       type: string
@@ -1082,6 +1535,7 @@ spec:
                   throttle:
                     description: The bytes a second that moves may copy into or out of any one broker, and at which a replaced disk is filled. Defaults to 50Mi. An edit also applies to what is under way.
                     maxLength: 32
+                    minimum: 0.0
                     pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                 type: object
@@ -1095,19 +1549,63 @@ spec:
                 description: CPU and memory for each broker. If left out, a broker requests 100m of CPU and 256Mi of memory, and has no limits.
                 properties:
                   limits:
-                    additionalProperties:
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      x-kubernetes-int-or-string: true
                     description: The most that a broker may use, by resource name.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2, 0.5 or 500m.
+                        maxLength: 32
+                        minimum: 0.0
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      ephemeral-storage:
+                        description: Bytes, such as 512Mi or 500M.
+                        maxLength: 32
+                        minimum: 0.0
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: ephemeral-storage must be at least 1Mi; check its unit
+                          rule: '!quantity(string(self)).isLessThan(quantity(''1Mi''))'
+                      memory:
+                        description: Bytes, such as 512Mi or 500M.
+                        maxLength: 32
+                        minimum: 0.0
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: memory must be at least 1Mi; check its unit
+                          rule: '!quantity(string(self)).isLessThan(quantity(''1Mi''))'
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   requests:
-                    additionalProperties:
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      x-kubernetes-int-or-string: true
                     description: What the scheduler sets aside for a broker, by resource name, such as `cpu` or `memory`.
+                    properties:
+                      cpu:
+                        description: Cores, such as 2, 0.5 or 500m.
+                        maxLength: 32
+                        minimum: 0.0
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      ephemeral-storage:
+                        description: Bytes, such as 512Mi or 500M.
+                        maxLength: 32
+                        minimum: 0.0
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: ephemeral-storage must be at least 1Mi; check its unit
+                          rule: '!quantity(string(self)).isLessThan(quantity(''1Mi''))'
+                      memory:
+                        description: Bytes, such as 512Mi or 500M.
+                        maxLength: 32
+                        minimum: 0.0
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: memory must be at least 1Mi; check its unit
+                          rule: '!quantity(string(self)).isLessThan(quantity(''1Mi''))'
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               roll:
                 description: How brokers restart for an edit or an upgrade.
@@ -1132,6 +1630,7 @@ spec:
                   size:
                     description: The size of each volume. Defaults to 10Gi. Raising it grows the claims, if their StorageClass allows that. It cannot be lowered.
                     maxLength: 32
+                    minimum: 0.0
                     pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                 type: object
@@ -1161,6 +1660,9 @@ spec:
             - fieldPath: .topicDefaults.minInSyncReplicas
               message: topicDefaults.minInSyncReplicas cannot be above topicDefaults.replicationFactor, which defaults to the lower of 3 and replicas
               rule: '(has(self.topicDefaults) && has(self.topicDefaults.minInSyncReplicas) ? self.topicDefaults.minInSyncReplicas : 1) <= (has(self.topicDefaults) && has(self.topicDefaults.replicationFactor) ? self.topicDefaults.replicationFactor : (self.replicas < 3 ? self.replicas : 3))'
+            - fieldPath: .listeners
+              message: a listener's allowFrom needs networkPolicy.enabled
+              rule: '(has(self.networkPolicy) && has(self.networkPolicy.enabled) ? self.networkPolicy.enabled : false) || !has(self.listeners) || self.listeners.all(it, !has(it.allowFrom))'
             - fieldPath: .storage.size
               message: storage.size must be at least 1Mi; check its unit
               rule: '!quantity(string((has(self.storage) && has(self.storage.size) ? self.storage.size : ''10Gi''))).isLessThan(quantity(''1Mi''))'
@@ -1177,8 +1679,62 @@ spec:
             description: The cluster as the operator last saw it.
             properties:
               bootstrapServers:
-                description: The address that clients inside Kubernetes use as `bootstrap.servers`.
+                description: 'The address that clients inside Kubernetes use as `bootstrap.servers`: that of the first Internal listener.'
                 type: string
+              certificates:
+                description: When certificates expire, and how far a renewal has come.
+                properties:
+                  brokersAuthority:
+                    description: The authority for traffic between brokers and from the operator.
+                    properties:
+                      expiryTime:
+                        description: When the newest authority expires.
+                        format: date-time
+                        type: string
+                      phase:
+                        description: 'Steady, or in a renewal: Introducing while the new authority is trusted but not yet used, and then Retiring until the old one is dropped.'
+                        enum:
+                        - Steady
+                        - Introducing
+                        - Retiring
+                        type: string
+                      waitingFor:
+                        description: What has to happen before the renewal goes on.
+                        type: string
+                    required:
+                    - phase
+                    type: object
+                  clientsAuthority:
+                    description: The authority for listeners and users.
+                    properties:
+                      expiryTime:
+                        description: When the newest authority expires.
+                        format: date-time
+                        type: string
+                      phase:
+                        description: 'Steady, or in a renewal: Introducing while the new authority is trusted but not yet used, and then Retiring until the old one is dropped.'
+                        enum:
+                        - Steady
+                        - Introducing
+                        - Retiring
+                        type: string
+                      waitingFor:
+                        description: What has to happen before the renewal goes on.
+                        type: string
+                    required:
+                    - phase
+                    type: object
+                  expiryTime:
+                    description: When the first of the certificates that the brokers present expires.
+                    format: date-time
+                    type: string
+                  renewedFor:
+                    description: The last value of the annotation klamm.dev/renew-certificates for which both authorities have been replaced, and the old ones dropped.
+                    type: string
+                required:
+                - brokersAuthority
+                - clientsAuthority
+                type: object
               clusterId:
                 description: Kafka's cluster id, once the cluster has formed.
                 type: string
@@ -1222,6 +1778,43 @@ spec:
                 description: The finalized feature level. Only images that support it can run.
                 format: int32
                 type: integer
+              listeners:
+                description: The listeners that the brokers have or are restarting for, each with its address.
+                items:
+                  properties:
+                    authentication:
+                      description: How clients prove who they are.
+                      enum:
+                      - None
+                      - Scram
+                      - Certificate
+                      type: string
+                    bootstrapServers:
+                      description: What its clients use as `bootstrap.servers`, once that is known.
+                      type: string
+                    name:
+                      description: The name of the listener.
+                      type: string
+                    tls:
+                      description: Whether connections are encrypted.
+                      type: boolean
+                    type:
+                      description: Internal, NodePort or LoadBalancer.
+                      enum:
+                      - Internal
+                      - NodePort
+                      - LoadBalancer
+                      type: string
+                  required:
+                  - authentication
+                  - name
+                  - tls
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               observedGeneration:
                 description: The `metadata.generation` that this status describes.
                 format: int64

@@ -1,6 +1,6 @@
 //! Why a pod has to restart.
 
-use klamm_crds::{KafkaCluster, RESTART_ANNOTATION};
+use klamm_crds::KafkaCluster;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -14,9 +14,9 @@ pub const RESTARTED_FOR_ANNOTATION: &str = "klamm.dev/restarted-for";
 
 const MAX_REQUEST_BYTES: usize = 256;
 
-/// The value of the cluster's restart annotation, at a length that can be stored.
-pub fn restart_request(cluster: &KafkaCluster) -> Option<String> {
-    let value = cluster.annotations().get(RESTART_ANNOTATION).filter(|it| !it.is_empty())?;
+/// The value of an annotation that asks for something, at a length that can be stored.
+pub fn request(cluster: &KafkaCluster, annotation: &str) -> Option<String> {
+    let value = cluster.annotations().get(annotation).filter(|it| !it.is_empty())?;
     Some(if value.len() <= MAX_REQUEST_BYTES { value.clone() } else { fingerprint(value) })
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use klamm_crds::RESTART_ANNOTATION;
 use klamm_wire::{NodeId, messages::permits::BrokerStanding};
 use kube::ResourceExt;
 
@@ -91,7 +90,7 @@ impl Member<'_> {
     }
 
     pub fn is_marked_for_restart(&self) -> bool {
-        self.pod.is_some_and(|pod| pod.annotations().contains_key(RESTART_ANNOTATION))
+        self.pod.is_some_and(pods::is_marked)
     }
 
     /// A claim that is being deleted lasts only as long as its pod, so that pod is not just restarted.

@@ -18,7 +18,7 @@ use klamm_wire::messages::permits::DescribePermitsResponse;
 
 use self::{budget::Budget, member::Member};
 pub use self::{
-    causes::{RESTARTED_FOR_ANNOTATION, SETTINGS_ANNOTATION, restart_request},
+    causes::{RESTARTED_FOR_ANNOTATION, SETTINGS_ANNOTATION, request},
     disruption::{Attempt, exposures},
     member::Health,
 };

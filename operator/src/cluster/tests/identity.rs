@@ -228,10 +228,14 @@ fn a_successor_waits_for_what_is_being_deleted_and_adopts_what_was_orphaned() {
     let mut world = World::running(json!({"replicas": 1}));
     world.cluster.metadata.uid = Some("second".into());
     assert_eq!(world.settle(), []);
-    world.assert_not_ready("WaitingForCleanup", "main-config");
+    world.assert_not_ready("WaitingForCleanup", "ConfigMap main-clients-ca");
 
     world.observed.children.values_mut().for_each(|child| child.metadata.owner_references = None);
+    assert_eq!(world.settle(), []);
+    world.assert_not_ready("WaitingForCleanup", "Secret main-certificates");
+    world.observed.secrets.values_mut().for_each(|it| it.metadata.owner_references = None);
     world.settle();
+    assert_eq!(world.observed.secrets["main-certificates"].controller().unwrap(), "second");
     assert_eq!(world.reason(), "Running");
 
     world.recreate(json!({"replicas": 1}));

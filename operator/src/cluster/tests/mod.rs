@@ -1,5 +1,6 @@
 //! Scenarios for the planner, played against a model of Kubernetes and the brokers.
 
+mod certificates;
 mod config;
 mod controller;
 mod defaults;
@@ -8,7 +9,9 @@ mod evictions;
 mod false_start;
 mod gate;
 mod identity;
+mod kubelet;
 mod kubernetes;
+mod listeners;
 mod moves;
 mod objects;
 mod pods;

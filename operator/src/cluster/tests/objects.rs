@@ -1,6 +1,7 @@
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{ConfigMap, Service},
+    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -33,18 +34,24 @@ fn through<K: Serialize + DeserializeOwned>(manifest: &Value) -> Value {
 #[test]
 fn every_field_that_is_applied_is_one_that_kubernetes_knows() {
     let mut applied = 0;
-    for step in World::new(full_spec()).settle() {
-        let Step::Apply(child) = step else { continue };
+    let mut spec = full_spec();
+    let service = json!({"loadBalancerClass": "c", "loadBalancerSourceRanges": ["::/0"], "externalTrafficPolicy": "Local"});
+    spec["listeners"] =
+        json!([{"name": "a", "port": 9094, "type": "LoadBalancer", "service": service}]);
+    spec["networkPolicy"] = json!({"enabled": true});
+    for step in World::new(spec).settle() {
+        let (Step::Apply(child) | Step::Offer(child)) = step else { continue };
         let understood = match child.kind {
             Kind::ConfigMap => through::<ConfigMap>(&child.manifest),
             Kind::Service => through::<Service>(&child.manifest),
             Kind::PodDisruptionBudget => through::<PodDisruptionBudget>(&child.manifest),
+            Kind::NetworkPolicy => through::<NetworkPolicy>(&child.manifest),
             Kind::StatefulSet => through::<StatefulSet>(&child.manifest),
         };
         assert_eq!(understood, child.manifest);
         applied += 1;
     }
-    assert_eq!(applied, 7);
+    assert_eq!(applied, 13);
 }
 
 #[test]
@@ -59,7 +66,9 @@ fn a_zones_set_follows_the_spec_and_avoids_the_known_traps() {
     assert_eq!(broker["env"][3], json!({"name": "KAFKA_BROKER_RACK", "value": "b"}));
     assert_eq!(
         broker["env"][2]["value"],
-        "CLIENT://$(POD_NAME).main-brokers.ns.svc:9092,INTERNAL://$(POD_NAME).main-brokers:9091,\
+        "CLIENT://$(POD_NAME).main-brokers.ns.svc:9092,\
+         OPERATOR://$(POD_NAME).main-brokers.ns.svc:9090,\
+         REPLICATION://$(POD_NAME).main-brokers:9091,\
          CONTROLLER://$(POD_NAME).main-brokers:9093"
     );
     assert_eq!(set["ordinals"]["start"], 1000);

@@ -6,7 +6,7 @@ use clap::Parser;
 use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use klamm_client::{Address, BrokerDescription, ClusterDescription, SettingVerdict, Verdict};
 use klamm_crds::{
-    DEFAULT_TOPOLOGY_KEY, KafkaCluster, RollStatus,
+    DEFAULT_TOPOLOGY_KEY, KafkaCluster, RESTART_ANNOTATION, RollStatus,
     condition::{self, Condition},
 };
 use klamm_wire::NodeId;
@@ -14,7 +14,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::controller::Controller;
+use super::{controller::Controller, kubelet::Kubelets};
 use crate::{
     Options,
     cluster::{
@@ -43,6 +43,7 @@ pub struct World {
     pub events: Vec<Notice>,
     pub live_cluster_id: &'static str,
     pub controller: Controller,
+    pub kubelets: Kubelets,
     /// Pods that are told to stop stay `Terminating`.
     pub pods_linger: bool,
     pub second: i64,
@@ -78,8 +79,10 @@ impl World {
             events: Vec::new(),
             live_cluster_id: CLUSTER_ID,
             controller: Controller::default(),
+            kubelets: Kubelets::default(),
             pods_linger: false,
-            second: 0,
+            // Certificates are backdated, and none can start before 1970.
+            second: 1000,
             pods_created: 0,
             class_expands: false,
             eviction_in_mid_pass: None,
@@ -118,6 +121,7 @@ impl World {
         self.cluster.status = None;
         self.observed.children.clear();
         self.observed.pods.clear();
+        self.observed.secrets.retain(|_, secret| secret.controller().is_none());
     }
 
     /// Runs passes until nothing changes. Returns the steps of all that changed something.
@@ -127,8 +131,9 @@ impl World {
             let before = self.controller.clone();
             let changed = self.tick() || self.controller != before;
             let (before, mut steps) = (self.controller.clone(), self.pass());
-            let is_request =
-                |it: &Step| matches!(it, Step::Ask(_) | Step::Tend(_) | Step::Attempt(_));
+            let is_request = |it: &Step| {
+                matches!(it, Step::Ask(_) | Step::Tend(_) | Step::Attempt(_) | Step::Verify(_))
+            };
             steps.retain(|step| !is_request(step) || self.controller != before);
             if steps.is_empty() && !changed {
                 return all;
@@ -140,7 +145,7 @@ impl World {
 
     /// Lets Kubernetes and the brokers take a step. Returns whether Kubernetes did.
     pub fn tick(&mut self) -> bool {
-        let changed = self.run_kubernetes();
+        let changed = self.run_kubernetes() | self.deliver_files();
         self.register();
         self.controller.tick();
         changed
@@ -173,6 +178,9 @@ impl World {
         self.second += 1;
         self.register();
         self.ask_brokers();
+        self.observed
+            .advertised
+            .retain(|pod, _| self.observed.pods.get(pod).is_some_and(pods::is_ready));
         let plan = plan(&self.cluster, &self.observed, &self.options, self.now());
         let (seen, mut outcome) = (self.observed.clone(), Outcome::default());
         if let Some(pod) = self.eviction_in_mid_pass.take() {
@@ -242,6 +250,21 @@ impl World {
         match step {
             Step::Record(identity) => self.write_record(&stored::encode(identity).unwrap()),
             Step::Apply(child) => self.apply(child),
+            Step::Offer(child) => self.offer(child),
+            Step::Withdraw(kind, it) => {
+                drop(self.observed.children.remove(&(*kind, name(it))).unwrap())
+            }
+            Step::Store(it) => drop(self.observed.secrets.insert(it.name().into(), (**it).clone())),
+            Step::Verify(it) => match it.probes.iter().try_for_each(|probe| self.probe(probe)) {
+                Ok(()) => return it.then.clone(),
+                Err(failure) => drop(outcome.unverified.insert(it.side, failure)),
+            },
+            Step::Hasten => {}
+            Step::MarkForRestart(pod) => {
+                self.pod(&name(pod))
+                    .annotations_mut()
+                    .insert(RESTART_ANNOTATION.into(), "a".into());
+            }
             Step::Attempt(attempts) => {
                 let mut granted = attempts.iter().filter_map(|attempt| {
                     outcome.answered(attempt, self.controller.take_permit(&attempt.permit))

@@ -1,13 +1,16 @@
-use klamm_crds::GroupProtocol::{self, Classic, Consumer};
+use klamm_crds::{
+    GroupProtocol::{self, Classic, Consumer},
+    KafkaCluster, User,
+};
 use serde_json::{Value, json};
 
 use super::world::{World, pod_spec};
-use crate::group::workload::Draft;
+use crate::group::workload::{Draft, Entrance};
 
 fn completed(protocol: GroupProtocol, spec: Value) -> Value {
     let workload = json!({"protocol": protocol, "template": {"spec": spec}});
     let world = World::new(json!({"groupId": "a$(HOME)", "workload": workload}));
-    let draft = Draft::unless_in_force(&world.group, "main:9092", None, &world.options);
+    let draft = Draft::unless_in_force(&world.group, &Entrance::default(), None, &world.options);
     draft.unwrap().template["spec"].take()
 }
 
@@ -64,4 +67,42 @@ fn the_file_is_written_with_whatever_the_users_value_refers_to_and_otherwise_wit
         assert_eq!(values(helper, "HOST").len(), usize::from(is_needed));
         assert_eq!(helper["envFrom"] != json!([]), is_needed);
     }
+}
+
+#[test]
+fn a_workload_mounts_only_a_ready_user_of_its_cluster_and_rolls_with_its_credentials() {
+    let workload = json!({"user": "app", "template": {"spec": pod_spec("v1")}});
+    let mut world = World::new(json!({"workload": workload}));
+    let cluster = KafkaCluster::new("main", Default::default());
+    let user = |cluster: &str, revision: Option<&str>| -> Option<User> {
+        let status =
+            json!({"secretName": "other", "secretRevision": revision, "bootstrapServers": "a:1"});
+        let spec = json!({"clusterRef": {"name": cluster}});
+        serde_json::from_value(json!({"metadata": {"name": "app"}, "spec": spec, "status": status}))
+            .unwrap()
+    };
+    let find = |user: Option<User>| Entrance::find(&world.group, &cluster, user.as_ref());
+    for (user, reason) in [
+        (None, "UserNotFound"),
+        (user("other", Some("1")), "UserNotFound"),
+        (user("main", None), "UserNotReady"),
+    ] {
+        assert_eq!(find(user).unwrap_err().reason, reason);
+    }
+    let [first, second] = ["1", "2"].map(|revision| {
+        let entrance = find(user("main", Some(revision))).unwrap();
+        Draft::unless_in_force(&world.group, &entrance, None, &world.options).unwrap()
+    });
+    let spec = &first.template["spec"];
+    assert_eq!(spec["volumes"][2]["secret"]["secretName"], "app-credentials");
+    assert_eq!(spec["containers"][0]["volumeMounts"][0]["mountPath"], "/etc/klamm/user");
+    assert_eq!(
+        values(&spec["containers"][0], "KAFKA_COMMAND_CONFIG"),
+        ["/etc/klamm/user/client.properties"]
+    );
+    assert_eq!(values(&spec["containers"][0], "KAFKA_BOOTSTRAP_SERVERS"), ["a:1"]);
+    assert!(first.stamp != second.stamp && first.template != second.template);
+
+    world.group.spec.workload.as_mut().unwrap().user = None;
+    assert_eq!(Entrance::find(&world.group, &cluster, None).unwrap_err().reason, "UserNeeded");
 }

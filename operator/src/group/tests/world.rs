@@ -24,7 +24,7 @@ use crate::{
         observed::{Access, Kafka, Lookup, Observed},
         plan::{Step, plan},
         reset, status,
-        workload::{Draft, Set},
+        workload::{Draft, Entrance, Set},
     },
     report::{Notice, Problem},
 };
@@ -199,7 +199,7 @@ impl World {
         }
         let own = Set::claim(&self.group, set.as_ref()).ok();
         let draft = own.and_then(|own| {
-            Draft::unless_in_force(&self.group, "main-bootstrap:9092", own.as_ref(), &self.options)
+            Draft::unless_in_force(&self.group, &Entrance::default(), own.as_ref(), &self.options)
         });
         let vet = |draft: Draft| match draft.template["spec"]["containers"][0]["image"].as_str() {
             Some("") => Err(Problem::fault("InvalidTemplate", "image: Required value")),

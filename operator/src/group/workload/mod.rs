@@ -4,6 +4,7 @@ mod autoscale;
 mod consumer;
 mod count;
 mod crew;
+mod entrance;
 mod members;
 mod roll;
 mod set;
@@ -21,6 +22,7 @@ pub use self::{
     autoscale::Autoscaler,
     consumer::Sighting,
     crew::{Crew, name_of},
+    entrance::Entrance,
     set::{Record, Set, manifest, selector},
     template::{Draft, refusal},
 };

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::set::Set;
+use super::{Entrance, set::Set};
 use crate::{
     Options,
     cluster::fingerprint,
@@ -17,12 +17,16 @@ use crate::{
         BOOTSTRAP_SERVERS, GROUP_ID, INSTANCE_ID, PROPERTIES, PROTOCOL, RACK, SESSION_TIMEOUT,
     },
     report::Problem,
+    user,
 };
 
 const HELPER: &str = "klamm-properties";
 const PROPERTIES_VOLUME: &str = "klamm-consumer";
 const PROPERTIES_MOUNT: &str = "/etc/klamm/consumer";
 const PROPERTIES_FILE: &str = "/etc/klamm/consumer/consumer.properties";
+const USER_VOLUME: &str = "klamm-user";
+/// On the pods: the revision of the credentials that they started with.
+const CREDENTIALS_ANNOTATION: &str = "klamm.dev/credentials";
 const POD_VOLUME: &str = "klamm-pod";
 const POD_MOUNT: &str = "/etc/klamm/pod";
 const LONGEST_WAIT_FOR_ZONE: Duration = Duration::from_secs(15);
@@ -50,7 +54,7 @@ impl Draft {
     /// The template that the workload's set should get, unless it has it.
     pub fn unless_in_force(
         group: &ConsumerGroup,
-        bootstrap: &str,
+        entrance: &Entrance,
         set: Option<&Set>,
         options: &Options,
     ) -> Option<Self> {
@@ -58,7 +62,7 @@ impl Draft {
         let timeout = classic_timeout(workload).map(|timeout| timeout.as_secs_f64());
         let (id, topics) = (group.group_id(), &group.spec.topics);
         let intent =
-            digest(&json!([workload.template, workload.protocol, timeout, bootstrap, id, topics]));
+            digest(&json!([workload.template, workload.protocol, timeout, entrance, id, topics]));
         if set.is_some_and(|set| set.has_template(&intent)) {
             return None;
         }
@@ -71,7 +75,7 @@ impl Draft {
                 helper_pull_policy: options.operator_image_pull_policy.clone(),
             },
         };
-        Some(Self { template: complete(group, workload, bootstrap, &stamp), stamp })
+        Some(Self { template: complete(group, workload, entrance, &stamp), stamp })
     }
 
     /// A pod as the set would make it.
@@ -110,7 +114,12 @@ fn classic_timeout(workload: &Workload) -> Option<Duration> {
     (workload.protocol == GroupProtocol::Classic).then(|| workload.session_timeout())
 }
 
-fn complete(group: &ConsumerGroup, workload: &Workload, bootstrap: &str, stamp: &Stamp) -> Value {
+fn complete(
+    group: &ConsumerGroup,
+    workload: &Workload,
+    entrance: &Entrance,
+    stamp: &Stamp,
+) -> Value {
     let (mut metadata, mut spec) =
         (workload.template.metadata.clone(), workload.template.spec.clone());
     if let Value::Object(labels) = field(&mut metadata, "labels", json!({})) {
@@ -119,11 +128,20 @@ fn complete(group: &ConsumerGroup, workload: &Workload, bootstrap: &str, stamp: 
     // A Service named "kafka" would put KAFKA_PORT among the variables.
     field(&mut spec, "enableServiceLinks", false.into());
 
-    let variables = variables(group, workload, bootstrap);
+    let variables = variables(group, workload, entrance);
     let helper = helper(workload, &variables, stamp);
+    let mut mounts = vec![(PROPERTIES_VOLUME, PROPERTIES_MOUNT)];
+    if let Some(credentials) = &entrance.credentials {
+        mounts.push((USER_VOLUME, user::MOUNT));
+        let volume = json!({"name": USER_VOLUME, "secret": {"secretName": credentials.secret}});
+        prepend(&mut spec, "volumes", [volume]);
+        if let Value::Object(annotations) = field(&mut metadata, "annotations", json!({})) {
+            annotations.insert(CREDENTIALS_ANNOTATION.into(), json!(credentials.revision));
+        }
+    }
     for kind in ["containers", "initContainers"] {
         let containers = spec.get_mut(kind).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.filter_map(Value::as_object_mut).for_each(|it| equip(it, &variables));
+        containers.filter_map(Value::as_object_mut).for_each(|it| equip(it, &variables, &mounts));
     }
     prepend(&mut spec, "initContainers", [helper]);
     let annotations = json!({"path": "annotations", "fieldRef": field_ref("metadata.annotations")});
@@ -135,7 +153,7 @@ fn complete(group: &ConsumerGroup, workload: &Workload, bootstrap: &str, stamp: 
     json!({"metadata": metadata, "spec": spec})
 }
 
-fn variables(group: &ConsumerGroup, workload: &Workload, bootstrap: &str) -> Vec<Value> {
+fn variables(group: &ConsumerGroup, workload: &Workload, entrance: &Entrance) -> Vec<Value> {
     // Kubernetes would expand $(NAME) in a value.
     let text = |name: &str, value: &str| json!({"name": name, "value": value.replace('$', "$$")});
     let of_pod =
@@ -145,7 +163,7 @@ fn variables(group: &ConsumerGroup, workload: &Workload, bootstrap: &str) -> Vec
         GroupProtocol::Consumer => "consumer",
     };
     let mut variables = vec![
-        text(BOOTSTRAP_SERVERS, bootstrap),
+        text(BOOTSTRAP_SERVERS, &entrance.bootstrap),
         text(GROUP_ID, group.group_id()),
         of_pod(INSTANCE_ID, "metadata.name"),
         text(PROTOCOL, protocol),
@@ -156,17 +174,23 @@ fn variables(group: &ConsumerGroup, workload: &Workload, bootstrap: &str) -> Vec
     ];
     let timeout = classic_timeout(workload).map(|timeout| timeout.as_millis().to_string());
     variables.extend(timeout.map(|millis| text(SESSION_TIMEOUT, &millis)));
+    if entrance.credentials.is_some() {
+        let file = |name| format!("{}/{name}", user::MOUNT);
+        variables.push(text("KAFKA_COMMAND_CONFIG", &file(user::CLIENT_PROPERTIES)));
+        variables.push(text("KAFKA_LIBRDKAFKA_CONFIG", &file(user::LIBRDKAFKA_PROPERTIES)));
+    }
     variables
 }
 
 /// The operator's variables come first, so that the user's can refer to them.
-fn equip(container: &mut Map<String, Value>, variables: &[Value]) {
+fn equip(container: &mut Map<String, Value>, variables: &[Value], mounts: &[(&str, &str)]) {
     let own: Vec<_> = items(container.get("env")).map(|it| it["name"].clone()).collect();
     prepend(container, "env", variables.iter().filter(|it| !own.contains(&it["name"])).cloned());
-    if !items(container.get("volumeMounts")).any(|mount| mount["mountPath"] == PROPERTIES_MOUNT) {
-        let mount =
-            json!({"name": PROPERTIES_VOLUME, "mountPath": PROPERTIES_MOUNT, "readOnly": true});
-        prepend(container, "volumeMounts", [mount]);
+    for (volume, path) in mounts {
+        if !items(container.get("volumeMounts")).any(|mount| mount["mountPath"] == *path) {
+            let mount = json!({"name": volume, "mountPath": path, "readOnly": true});
+            prepend(container, "volumeMounts", [mount]);
+        }
     }
 }
 
