@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::harness::{
     KafkaClient, Namespace, eventually,
     manifest::{self, CLUSTER},
-    scenario,
+    scenario, security,
 };
 
 /// Creates the cluster, and returns its id.
@@ -33,10 +33,13 @@ async fn a_cluster_of_the_same_name_finds_its_data() -> Result<()> {
         client.consume("readers", "notes", 0..3000).await?;
         let first_claims = namespace.uids::<PersistentVolumeClaim>().await?;
         assert_eq!(first_claims.len(), 3);
+        let authorities = async || security::secret(namespace, "main-authorities").await;
+        let first_authorities = authorities().await?;
 
         delete(namespace).await?;
         assert_eq!(create(namespace).await?, id);
         assert_eq!(namespace.uids::<PersistentVolumeClaim>().await?, first_claims);
+        ensure!(authorities().await? == first_authorities, "clients would have to trust anew");
         assert_eq!(client.describe().await?.id, id);
         assert_eq!(client.committed("readers", "notes").await?, [Some(1000); 3]);
         client.consume("newcomers", "notes", 0..3000).await?;
@@ -53,6 +56,7 @@ async fn a_cluster_of_the_same_name_finds_its_data() -> Result<()> {
 
         // Nothing of the old cluster may stand in the way of an empty one.
         assert_ne!(create(namespace).await?, id);
+        ensure!(authorities().await? != first_authorities, "the old keys were kept");
         assert!(client.describe().await?.topics.is_empty());
         Ok(())
     })

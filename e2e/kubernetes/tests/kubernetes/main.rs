@@ -8,15 +8,18 @@ mod cluster_recreated;
 mod consumers_deployed;
 mod examples_applied;
 mod grown_under_load;
+mod load_balancer_and_policy;
 mod nodes_without_zones;
 mod not_ready_then_healed;
 mod rolled_under_load;
 mod schema_refusals;
+mod secured_under_load;
 mod single_broker;
 mod topic_lifecycle;
 
 /// Left out by `make e2e`, and run by `make e2e-full`.
 mod extended {
+    mod certificates_brought;
     mod consumers_autoscaled;
     mod consumers_failing;
     mod consumers_misconfigured;
@@ -38,6 +41,7 @@ mod extended {
     mod rolled_by_zone;
     mod scaled_in;
     mod upgraded;
+    mod users_of_other_namespaces;
     mod watched_namespaces;
     mod zones_changed;
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     Namespace,
-    manifest::{cluster, topic},
+    manifest::{cluster, topic, user},
     scenario,
 };
 
@@ -29,6 +29,8 @@ async fn impossible_specs_are_refused() -> Result<()> {
         };
         let setting =
             |name: &str, value: Value| cluster(json!({"replicas": 1, "config": {name: value}}));
+        let limits = |limits| cluster(json!({"replicas": 1, "resources": {"limits": limits}}));
+        let listener = |listener| cluster(json!({"replicas": 1, "listeners": [listener]}));
         for (manifest, field) in [
             (cluster(json!({"replicas": 0})), "spec.replicas"),
             (defaults(2, 3), "spec.topicDefaults.minInSyncReplicas"),
@@ -42,6 +44,15 @@ async fn impossible_specs_are_refused() -> Result<()> {
             ),
             (topic("t", json!({"config": {"min.insync.replicas": 2}})), "min.insync.replicas"),
             (topic("t", json!({"topicName": "no spaces"})), "spec.topicName"),
+            (setting("sasl.jaas.config", json!("secret")), "sasl.jaas.config"),
+            (limits(json!({"memory": "500m"})), "spec.resources.limits.memory"),
+            (limits(json!({"cpu": "half"})), "spec.resources.limits.cpu"),
+            (listener(json!({"name": "a", "port": 9093})), "spec.listeners[0].port"),
+            (listener(json!({"name": "a", "port": 9094, "type": "NodePort"})), "authentication"),
+            (user("u", json!({"userName": "klamm:node"})), "spec.userName"),
+            (user("u", json!({"passwordSecret": {"name": "../a"}})), "spec.passwordSecret.name"),
+            (user("u", json!({"quotas": {"produce": "50m"}})), "spec.quotas.produce"),
+            (user("u", json!({"quotas": {"fetch": "50MB"}})), "spec.quotas.fetch"),
         ] {
             assert_refused(namespace, manifest, field).await?;
         }

@@ -24,7 +24,7 @@ pub fn local_cluster(arguments: &[&str]) -> Command {
 }
 
 impl Command {
-    fn new(program: impl AsRef<OsStr>) -> Self {
+    pub(super) fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = tokio::process::Command::new(program);
         command.current_dir(project_path("")).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

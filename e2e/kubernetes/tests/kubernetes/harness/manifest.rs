@@ -29,6 +29,11 @@ pub fn topic(name: &str, mut spec: Value) -> Value {
     resource("Topic", name, spec)
 }
 
+pub fn user(name: &str, mut spec: Value) -> Value {
+    spec["clusterRef"] = json!({"name": CLUSTER});
+    resource("User", name, spec)
+}
+
 pub fn consumer_group(name: &str, topic: &str) -> Value {
     resource("ConsumerGroup", name, json!({"clusterRef": {"name": CLUSTER}, "topics": [topic]}))
 }

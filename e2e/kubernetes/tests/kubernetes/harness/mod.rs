@@ -13,6 +13,7 @@ mod node_faults;
 pub mod placement;
 mod restarts;
 mod running;
+pub mod security;
 mod sigkill;
 pub mod status;
 mod wait;

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
 use klamm_crds::{
-    CLUSTER_LABEL, ConsumerGroup, KafkaCluster, Topic,
+    CLUSTER_LABEL, ConsumerGroup, KafkaCluster, Topic, User,
     condition::{self, Condition},
 };
 use kube::{
@@ -51,7 +51,7 @@ macro_rules! klamm_objects {
         }
     )*};
 }
-klamm_objects!(KafkaCluster, Topic, ConsumerGroup);
+klamm_objects!(KafkaCluster, Topic, ConsumerGroup, User);
 
 pub struct Namespace {
     pub name: String,
