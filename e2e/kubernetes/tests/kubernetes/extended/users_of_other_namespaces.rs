@@ -21,8 +21,12 @@ fn guest(home: &Namespace, name: &str, spec: Value) -> Value {
 async fn a_guest_keeps_to_its_own_names_and_goes_with_its_namespace() -> Result<()> {
     scenario("guests", async |home| {
         let shop = &home.sibling("shop", "restricted").await?;
-        let listener = json!({"name": "out", "port": 9094, "type": "NodePort", "tls": true, "authentication": "Scram"});
-        home.apply(manifest::cluster(json!({"replicas": 1, "listeners": [listener], "allowedNamespaces": [shop.name]}))).await?;
+        let listener = json!({
+            "name": "out", "port": 9094, "type": "NodePort", "tls": true, "authentication": "Scram",
+        });
+        let spec =
+            json!({"replicas": 1, "listeners": [listener], "allowedNamespaces": [shop.name]});
+        home.apply(manifest::cluster(spec)).await?;
         let own_topic = &format!("{}.orders", shop.name);
         for topic in ["payments", own_topic] {
             home.apply(manifest::topic(topic, json!({}))).await?;
@@ -33,14 +37,17 @@ async fn a_guest_keeps_to_its_own_names_and_goes_with_its_namespace() -> Result<
         shop.not_ready::<User>("admin", "AuthorizationDisabled").await?;
         assert_eq!(shop.kubectl(&["get", "secrets", "-o", "name"]).run().await?, "");
 
-        home.edit::<KafkaCluster>(CLUSTER, json!({"authorization": {"enabled": true, "superUsers": ["admin"]}})).await?;
+        let edit = json!({"authorization": {"enabled": true, "superUsers": ["admin"]}});
+        home.edit::<KafkaCluster>(CLUSTER, edit).await?;
         shop.not_ready::<User>("admin", "AclNotAllowed").await?;
         security::put_secret(home, "own", json!({"password": "a\"b\\c d"})).await?;
         home.apply(manifest::user("admin", json!({"passwordSecret": {"name": "own"}}))).await?;
         let admin = Outsider::of(home, "admin").await?;
-        let settings = security::secret(shop, "admin-credentials").await?["client.properties"].clone();
+        let settings =
+            security::secret(shop, "admin-credentials").await?["client.properties"].clone();
         let visitor = Outsider::new(&admin.servers, settings)?;
-        eventually("the guest writes its topic", async || visitor.write(own_topic, "a\n").await).await?;
+        eventually("the guest writes its topic", async || visitor.write(own_topic, "a\n").await)
+            .await?;
         assert_refused(visitor.write("payments", "a\n").await, "TOPIC_AUTHORIZATION_FAILED")?;
         admin.write("payments", "b\n").await?;
 
@@ -49,7 +56,10 @@ async fn a_guest_keeps_to_its_own_names_and_goes_with_its_namespace() -> Result<
         security::put_secret(shop, "taken-credentials", json!({"mine": "yes"})).await?;
         shop.apply(guest(home, "taken", json!({}))).await?;
         shop.not_ready::<User>("taken", "NameConflict").await?;
-        assert_eq!(json!(security::secret(shop, "taken-credentials").await?), json!({"mine": "yes"}));
+        assert_eq!(
+            json!(security::secret(shop, "taken-credentials").await?),
+            json!({"mine": "yes"})
+        );
 
         security::put_secret(home, "own", json!({"password": "another"})).await?;
         admin.until_refused(WRONG_PASSWORD).await?;
