@@ -2,6 +2,7 @@
 
 mod complaints;
 mod connection;
+mod line;
 mod listener;
 mod memory;
 mod peer;
@@ -11,6 +12,7 @@ mod transfer;
 
 pub(crate) use complaints::Complaints;
 pub(crate) use connection::ConnectionInfo;
+pub(crate) use line::{Line, Spares};
 pub(crate) use listener::{Door, accept, bind, serve};
 pub(crate) use memory::Memory;
 pub(crate) use peer::{Dialer, Dialers, Peer};

@@ -58,6 +58,15 @@ impl Dialers {
 }
 
 impl Dialer {
+    #[cfg(test)]
+    pub(super) fn plain(env: Env) -> Self {
+        Self(Arc::new((env, Security::default(), Complaints::new(2))))
+    }
+
+    pub(super) fn env(&self) -> &Env {
+        &self.0.0
+    }
+
     pub fn peer(&self) -> Peer {
         Peer { dialer: self.clone(), idle: None }
     }
@@ -84,6 +93,10 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
+    pub(super) fn connected_to(&self) -> Option<&Address> {
+        self.idle.as_ref().map(|(address, _)| address)
+    }
+
     pub async fn call<R: Request>(
         &mut self,
         to: &Address,

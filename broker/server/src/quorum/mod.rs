@@ -86,7 +86,8 @@ impl Quorum {
         let log = LogStore::open(env, dir).await?;
         let machine = StateMachine::open(env, dir, settings.snapshot_bytes).await?;
         let (images, snapshot_due) = (machine.images(), machine.snapshot_due());
-        let transport = Transport { dialers: dialers.clone(), peers: peers.clone() };
+        let transport =
+            Transport { dialers: dialers.clone(), peers: peers.clone(), spares: Arc::default() };
         let start =
             Raft::new(me, raft_config(settings.election_timeout)?, transport, log.clone(), machine);
         let raft = env.run_on(Lane::Control, Runtime::scope(env.random().random(), start)).await;

@@ -17,7 +17,7 @@ use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use super::messages::{self, RaftReply, Target, appended};
 use super::peers::Peers;
 use super::types::{MemberId, MemberInfo, Snapshot, Types, Vote};
-use crate::network::{Dialers, Peer};
+use crate::network::{Dialers, Line, Spares};
 
 /// An append includes a sync on the other side, which a heartbeat's deadline would cut short.
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
@@ -27,6 +27,7 @@ const SLOW_BYTES_PER_SECOND: u64 = 256 << 10;
 pub(super) struct Transport {
     pub dialers: Arc<Dialers>,
     pub peers: Arc<Peers>,
+    pub spares: Arc<Spares>,
 }
 
 impl RaftNetworkFactory<Types> for Transport {
@@ -35,12 +36,13 @@ impl RaftNetworkFactory<Types> for Transport {
     async fn new_client(&mut self, member: MemberId, info: &MemberInfo) -> Link {
         // A node that never votes takes Raft on its inter-broker listener.
         let dialer = if info.may_vote { &self.dialers.controllers } else { &self.dialers.brokers };
-        Link { peer: dialer.peer(), peers: self.peers.clone(), member, info: info.clone() }
+        let line = Line::new(dialer.clone(), self.spares.clone());
+        Link { line, peers: self.peers.clone(), member, info: info.clone() }
     }
 }
 
 pub(super) struct Link {
-    peer: Peer,
+    line: Line,
     peers: Arc<Peers>,
     member: MemberId,
     info: MemberInfo,
@@ -52,13 +54,13 @@ impl Link {
         Target { cluster, generation: self.peers.generation(), member: self.member.into() }
     }
 
-    async fn call<R: Request<Response = RaftReply>>(
+    async fn call<R: Request<Response = RaftReply> + Send + Sync + 'static>(
         &mut self,
         request: R,
         limit: Duration,
     ) -> Result<RaftReply, Unreachable<Types>> {
         let address = self.peers.address_of(self.member, &self.info);
-        let reply = self.peer.call(&address, &request, limit).await;
+        let reply = self.line.call(address.clone(), request, limit).await;
         let reply = reply.map_err(|error| Unreachable::new(&error))?;
         if let Some(theirs) = reply.generation {
             self.peers.heard_of(theirs);
