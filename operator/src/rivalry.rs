@@ -23,6 +23,11 @@ pub trait Claimant: Watched {
     /// Whether its status shows that it is the one that is served.
     fn is_incumbent(&self) -> bool;
 
+    /// Whether it gives way to a rival in the cluster's namespace, however young that is.
+    fn yields_to_owner(&self) -> bool {
+        false
+    }
+
     fn claim(&self) -> Claim {
         Claim { cluster: ClusterKey::named_by(self), kafka_name: self.kafka_name().into_owned() }
     }
@@ -45,19 +50,34 @@ pub fn competes<K: Claimant>(object: &K, other: &K) -> bool {
 /// The lowest wins, so the older one. Timestamps have whole seconds, so a tie goes to the one that
 /// is served already, and then by name.
 pub fn rank<K: Claimant>(object: &K) -> impl Ord + use<K> {
-    (object.creation_timestamp(), !object.is_incumbent(), object.namespace(), object.name_any())
+    (
+        object.yields_to_owner(),
+        object.creation_timestamp(),
+        !object.is_incumbent(),
+        object.namespace(),
+        object.name_any(),
+    )
 }
 
 pub fn conflict<'a, K: Claimant>(
-    object: &K,
+    object: &'a K,
     rivals: impl Iterator<Item = &'a K>,
 ) -> Option<Problem> {
-    let winner = rivals.min_by_key(|rival| rank(*rival)).filter(|it| rank(*it) < rank(object))?;
+    let mut all: Vec<_> = rivals.chain([object]).collect();
+    all.sort_by_cached_key(|it| rank(*it));
+    let first_yields = all.first()?.yields_to_owner();
+    all.retain(|it| it.yields_to_owner() == first_yields);
+    // What one namespace has, no other takes from it, not even with an older resource.
+    let holder = all.iter().find(|it| it.is_incumbent()).map(|it| it.namespace());
+    let winner = all.into_iter().find(|it| holder.as_ref().is_none_or(|ns| *ns == it.namespace()));
+    let winner = winner.filter(|it| rank(*it) != rank(object))?;
     let (kind, subject, name) = (K::kind(&()), K::SUBJECT, object.kafka_name());
+    let older =
+        if winner.creation_timestamp() <= object.creation_timestamp() { "older " } else { "" };
     let winner = name_for(object, winner);
     Some(Problem::fault(
         CONFLICT,
-        format!("The older {kind} resource {winner} has {subject} {name}"),
+        format!("The {older}{kind} resource {winner} has {subject} {name}"),
     ))
 }
 

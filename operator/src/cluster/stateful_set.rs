@@ -130,8 +130,9 @@ impl Template<'_> {
                 "failureThreshold": failures,
             })
         };
-        let ports = self.listeners.iter().map(|listener| (&*listener.name, listener.port));
-        let ports = ports.chain(OWN_LISTENERS).chain([("metrics", METRICS_PORT)]);
+        let ports = self.listeners.iter().map(|it| (listeners::port_name(it), it.port));
+        let own = OWN_LISTENERS.into_iter().chain([("metrics", METRICS_PORT)]);
+        let ports = ports.chain(own.map(|(name, port)| (name.to_owned(), port)));
         let ports = ports.map(|(name, port)| json!({"name": name, "containerPort": port}));
         json!({
             "name": CONTAINER,

@@ -302,6 +302,11 @@ fn of_two_resources_for_one_topic_the_older_wins_and_the_other_says_so() {
         assert!(message.contains(&format!("resource {} has", winner.metadata.name.unwrap())));
     }
 
+    let (holder, mut latecomer) = (named("a", 2, managing(spec())), named("a", 1, fresh(spec())));
+    latecomer.metadata.namespace = Some("newly-allowed".into());
+    assert_eq!(conflict(&holder, [&latecomer].into_iter()), None);
+    assert!(conflict(&latecomer, [&holder].into_iter()).is_some());
+
     let mut elsewhere = named("b", 1, fresh(spec()));
     elsewhere.spec.cluster_ref.name = "other".into();
     assert!(!competes(&named("a", 2, fresh(spec())), &elsewhere));

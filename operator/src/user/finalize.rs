@@ -7,7 +7,7 @@ use kube::{ResourceExt, api::ListParams, runtime::controller::Action};
 use super::{
     Plan, Users, act,
     observe::ask_brokers,
-    plan::{awaits_authorization, removal},
+    plan::{awaits_authorization, has_reserved_name, removal},
 };
 use crate::{
     cluster_ref::{self, Referent},
@@ -37,6 +37,14 @@ pub fn needs_finalizer(user: &User, standing: &Standing) -> Option<bool> {
     Some(has_a_user && deletes(user))
 }
 
+/// A resource with a reserved name neither deletes that user nor inherits it.
+pub fn deletion_of(user: &User, referent: &Referent, others: &[User]) -> Deletion<()> {
+    let is_refused =
+        |it: &User| matches!(referent, Referent::Found(cluster) if has_reserved_name(it, cluster));
+    let others: Vec<_> = others.iter().filter(|it| !is_refused(it)).cloned().collect();
+    Deletion::of(user, (deletes(user) && !is_refused(user)).then_some(()), referent, &others)
+}
+
 impl Users {
     /// Nothing here trusts a cache.
     pub(super) async fn finalize(&self, user: &User) -> Result<Action> {
@@ -44,7 +52,17 @@ impl Users {
             return Ok(Action::await_change());
         }
         let referent = deletion::read_cluster(&self.context, user).await;
-        let decide = |others| Deletion::of(user, deletes(user).then_some(()), &referent, others);
+        if let Referent::Forbidden(refusal) = &referent
+            && user.is_incumbent()
+        {
+            // Deleting the resource is no way to keep the access that its namespace has lost.
+            let is_known = self.directory.forbidding_cluster(user).is_some();
+            return match self.expel(user, refusal.clone()).await {
+                Standing::Excluded(_) if is_known => self.let_go(user).await,
+                _ => self.wait(user, &referent, &refusal.message).await,
+            };
+        }
+        let decide = |others| deletion_of(user, &referent, others);
         let others = match (decide(&[]), &referent) {
             (Deletion::Delete(()), Referent::Found(cluster)) => {
                 let all =

@@ -53,6 +53,10 @@ impl Claimant for User {
     fn is_incumbent(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.user_name.is_some())
     }
+
+    fn yields_to_owner(&self) -> bool {
+        self.guest_namespace().is_some()
+    }
 }
 
 struct Users {

@@ -61,7 +61,15 @@ impl Users {
         user: &User,
         cluster: &KafkaCluster,
     ) -> Reply<(Observed, Admin)> {
-        let ask = |admin: Admin| async move { ask_brokers(user, &admin).await };
+        let is_new = user.status.as_ref().is_none_or(|status| status.secret_revision.is_none());
+        let ask = |admin: Admin| async move {
+            let mut live = ask_brokers(user, &admin).await?;
+            // In the roll that turns authorization on, one broker does not speak for all.
+            if is_new && live.acls.is_some() && !admin.all_enforce(&acls::filter(user)).await? {
+                live.acls = None;
+            }
+            Ok(live)
+        };
         Some(match self.outages.call(&self.context, cluster, ask).await? {
             Ok((live, admin)) => self.read(user, cluster, live).await.map(|it| (it, admin)),
             Err(problem) => Err(problem),

@@ -41,10 +41,14 @@ pub struct Plan {
 
 /// Another namespace cannot become a super user by choosing a name. Only the cluster's owner can
 /// raise a user that is there.
+pub fn has_reserved_name(user: &User, cluster: &KafkaCluster) -> bool {
+    let is_super = cluster.spec.authorization.super_users.contains(&user.user_name());
+    is_super && user.guest_namespace().is_some() && !user.is_incumbent()
+}
+
 pub fn admit(user: &User, cluster: Box<KafkaCluster>) -> Standing {
-    let name = user.user_name();
-    let is_super = cluster.spec.authorization.super_users.contains(&name);
-    if is_super && user.guest_namespace().is_some() && !user.is_incumbent() {
+    if has_reserved_name(user, &cluster) {
+        let name = user.user_name();
         let message =
             format!("{name} is a super user, which only the cluster's namespace may create");
         return Standing::Excluded(Problem::fault("ReservedName", message));
@@ -99,6 +103,12 @@ fn follow_acls(user: &User, cluster: &KafkaCluster, live: &Live, plan: &mut Plan
     if !is_enabled && !user.spec.acls.is_empty() {
         let message = "The cluster has no spec.authorization.enabled, so spec.acls would restrict \
                        nothing. Enable that, or remove them";
+        plan.problems.push(Problem::fault("AuthorizationDisabled", message));
+        return false;
+    }
+    if !is_enabled && user.guest_namespace().is_some() {
+        let message = "The cluster has no spec.authorization.enabled, so a user of this namespace \
+                       would have every right in it. Its owner can enable that";
         plan.problems.push(Problem::fault("AuthorizationDisabled", message));
         return false;
     }

@@ -1,6 +1,6 @@
 use std::{collections::BTreeSet, time::Duration};
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_client::security::settings::ClientProperties;
 use klamm_crds::{KafkaCluster, User};
 use klamm_wire::sasl::{Hash, Secret};
@@ -8,13 +8,17 @@ use serde_json::{Value, from_value, json};
 
 use super::{
     CLIENT_PROPERTIES, LIBRDKAFKA_PROPERTIES,
+    finalize::deletion_of,
     observe::{Live, Observed},
     plan::{Step, admit, plan, removal},
 };
 use crate::{
+    cluster_ref::Referent,
+    deletion::Deletion,
     directory::Standing,
     pki::{Credential, TLS, Usage},
     report::Problem,
+    rivalry::conflict,
     secrets::{Entries, Sealed},
 };
 
@@ -241,6 +245,33 @@ fn no_credentials_go_out_while_acls_would_restrict_nothing() {
         (world.cluster.spec.authorization.enabled, world.observed.live.acls) = (is_enabled, None);
         assert_eq!((world.pass(), world.reasons()), (vec![], vec![reason]));
     }
+}
+
+#[test]
+fn another_namespace_gets_no_credentials_that_would_have_every_right() {
+    for (namespace, reasons) in [("shop", vec!["AuthorizationDisabled"]), ("kafka", vec![])] {
+        let mut world = World::new(namespace, json!({}));
+        (world.cluster.spec.authorization.enabled, world.observed.live.acls) = (false, None);
+        world.pass();
+        assert_eq!((world.password.is_some(), world.reasons()), (reasons.is_empty(), reasons));
+    }
+}
+
+#[test]
+fn another_namespace_neither_displaces_nor_inherits_nor_deletes_the_owners_user() {
+    let World { user: mut guest, mut cluster, now, .. } = World::new("shop", json!({}));
+    let mut owner = World::new("kafka", json!({"userName": "shop.app"})).user;
+    guest.metadata.creation_timestamp = Some(Time(now));
+    owner.metadata.creation_timestamp = Some(Time(now + Duration::from_hours(1)));
+    assert!(conflict(&owner, [&guest].into_iter()).is_none());
+    let lost = conflict(&guest, [&owner].into_iter()).unwrap();
+    assert!(lost.message.starts_with("The User resource kafka/app has"), "{}", lost.message);
+
+    cluster.spec.allowed_namespaces = vec!["shop".into()];
+    cluster.spec.authorization.super_users = vec!["shop.app".into()];
+    let referent = Referent::Found(Box::new(cluster));
+    assert_eq!(deletion_of(&guest, &referent, &[]), Deletion::LetGo);
+    assert_eq!(deletion_of(&owner, &referent, &[guest]), Deletion::Delete(()));
 }
 
 #[test]

@@ -47,6 +47,16 @@ impl Admin {
         Ok(sorted(found))
     }
 
+    /// Whether every live broker has an authorizer. The `filter` only keeps their answers small.
+    pub async fn all_enforce(&self, filter: &AclFilter) -> Result<bool> {
+        let request = &DescribeAclsRequest::from(filter.clone());
+        let attempt = |deadline| async move {
+            let answers = self.call_every_broker(request, deadline).await?;
+            Ok(answers.iter().all(|it| it.body.error_code != ErrorCode::SECURITY_DISABLED))
+        };
+        self.cluster.retry(attempt).await
+    }
+
     /// One that exists is no error.
     pub async fn create_acls(&self, acls: &[Acl]) -> Result<()> {
         let request =

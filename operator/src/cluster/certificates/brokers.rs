@@ -3,12 +3,12 @@
 //! The same three steps lead to any other authority, be it the operator's or one that is brought:
 //! trust both, present the new, drop the old.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use klamm_crds::{AuthorityPhase, AuthorityStatus};
 
-use super::{Facts, INVALID_CERTIFICATE, Probe, Progress, brought_authorities};
+use super::{Facts, INVALID_CERTIFICATE, Probe, Progress, brought_authorities, probe::is_urgent};
 use crate::{
     cluster::names::OPERATOR_PORT,
     pki::{Bundle, CA, Credential, Request, TLS, Usage},
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const USAGES: [Usage; 2] = [Usage::Server, Usage::Client];
+/// By then a pod that is not ready has its new certificate, or keeps the old authority in vain.
+const DELIVERY: Duration = Duration::from_hours(1);
 
 /// Writes what the brokers get now into `files`. What follows is given as a change to those.
 pub(super) fn plan(
@@ -51,30 +53,32 @@ pub(super) fn plan(
     presented.write(files, TLS);
     files.set(CA, trust.pem());
 
-    let probe = |trust: &Bundle| {
+    let probe = |trust: &Bundle, is_urgent| {
         let probe = Probe {
             port: OPERATOR_PORT,
             trust: trust.clone(),
             identity: Some(wanted.clone()),
             pods: Vec::new(),
         };
-        vec![probe.for_brokers(facts, &presented.certificate)]
+        vec![probe.for_brokers(facts, is_urgent)]
     };
     let mut change = Entries::default();
     let (phase, next) = if presented != wanted {
         wanted.write(&mut change, TLS);
+        let probes = probe(&trust, is_urgent(&presented.certificate, facts));
         let message = "Every broker trusts the new authority, and now gets a certificate from it.";
         (
             AuthorityPhase::Introducing,
-            Some((probe(&trust), change, Notice::normal("AuthorityInUse", message))),
+            Some((probes, change, Notice::normal("AuthorityInUse", message))),
         )
     } else if !target.includes(&trust) {
         change.set(CA, target.pem());
+        let probes = probe(&target, presented.certificate.has_used(100, DELIVERY, facts.now));
         let message =
             "Every broker has its new certificate. The old authority is no longer trusted.";
         (
             AuthorityPhase::Retiring,
-            Some((probe(&target), change, Notice::normal("AuthorityRenewed", message))),
+            Some((probes, change, Notice::normal("AuthorityRenewed", message))),
         )
     } else {
         (AuthorityPhase::Steady, None)

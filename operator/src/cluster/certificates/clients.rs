@@ -7,6 +7,7 @@ use std::{collections::BTreeSet, time::Duration};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use klamm_crds::{Authentication, AuthorityPhase, AuthorityStatus, Listener};
 
+use super::probe::is_urgent;
 use super::{Authorities, Facts, INVALID_CERTIFICATE, Probe, Progress, brought_authorities};
 use crate::{
     pki::{Bundle, Certificate, Credential, Request, TLS, Usage},
@@ -158,7 +159,8 @@ pub(super) fn progress(
             if listener.certificate_secret.is_some() { trust.and(&chain) } else { trust.clone() };
         let identity =
             (listener.authentication() == Authentication::Certificate).then(|| identity.clone());
-        Probe { port: listener.port, trust, identity, pods: Vec::new() }.for_brokers(facts, old)
+        Probe { port: listener.port, trust, identity, pods: Vec::new() }
+            .for_brokers(facts, is_urgent(old, facts))
     });
     status.waiting_for = Some(format!("every broker to {}", who_does_what[1]));
     Ok(Progress { status, next: Some((probes.collect(), after, notice)) })
@@ -171,10 +173,14 @@ fn is_concerned(listener: &Listener) -> bool {
             || listener.authentication() == Authentication::Certificate)
 }
 
-/// At most half of the time that the `old` authority had left.
+/// At most half of the time that the `old` authority had left. Both phases must also end before
+/// the new one is due, or it would never get to sign.
 fn end_of_grace(facts: &Facts, authorities: &Authorities, old: &Certificate) -> Timestamp {
     let since = authorities.state.since.0.as_second();
-    let grace = i64::try_from(facts.cluster.spec.certificates.client_grace().as_secs());
+    let settings = &facts.cluster.spec.certificates;
+    let percent = u64::try_from(settings.renew_at_percent()).unwrap_or(0);
+    let until_due = settings.authority_validity().as_secs() / 100 * percent;
+    let grace = i64::try_from(settings.client_grace().as_secs().min(until_due / 3));
     let grace = grace.unwrap_or(i64::MAX).min((old.expires.as_second() - since) / 2);
     Timestamp::from_second(since + grace).unwrap_or(facts.now)
 }

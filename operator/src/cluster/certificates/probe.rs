@@ -43,11 +43,14 @@ pub struct Probe {
     pub pods: Vec<(String, Option<IpAddr>)>,
 }
 
+pub(super) fn is_urgent(old: &Certificate, facts: &Facts) -> bool {
+    old.has_used(URGENT_PERCENT, Duration::MAX, facts.now)
+}
+
 impl Probe {
-    /// With the pods whose word is needed while the `old` certificate works. One in which no broker
-    /// runs has none to give: its next broker reads the files as it starts.
-    pub(super) fn for_brokers(self, facts: &Facts, old: &Certificate) -> Self {
-        let is_urgent = old.has_used(URGENT_PERCENT, Duration::MAX, facts.now);
+    /// With the pods whose word is needed. One in which no broker runs has none to give: its next
+    /// broker reads the files as it starts.
+    pub(super) fn for_brokers(self, facts: &Facts, is_urgent: bool) -> Self {
         let counts = |pod: &Pod| {
             // Past its grace period, it is on a dead node.
             let is_lost =

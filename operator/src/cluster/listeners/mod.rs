@@ -7,7 +7,7 @@ mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_crds::{KafkaCluster, Listener, ListenerStatus, ListenerType};
+use klamm_crds::{Authentication, KafkaCluster, Listener, ListenerStatus, ListenerType};
 use serde::{Deserialize, Serialize};
 
 use self::address::Advertised;
@@ -49,6 +49,21 @@ pub fn has_own_addresses(listener: &Listener) -> bool {
     listener.type_ != ListenerType::Internal
         || listener.advertised_host.is_some()
         || !listener.brokers.is_empty()
+}
+
+/// That of an exposed port says how it is secured, so its Services never lead to a pod that still
+/// has the listener with other settings.
+pub fn port_name(listener: &Listener) -> String {
+    if listener.type_ == ListenerType::Internal {
+        return listener.name.clone();
+    }
+    let encryption = if listener.tls { 't' } else { 'p' };
+    let authentication = match listener.authentication() {
+        Authentication::None => 'n',
+        Authentication::Scram => 's',
+        Authentication::Certificate => 'c',
+    };
+    format!("{}-{encryption}{authentication}", listener.name)
 }
 
 fn file_name(pod: &str, listener: &Listener) -> String {

@@ -57,7 +57,7 @@ pub fn all(cluster: &KafkaCluster, listener: &Listener, brokers: &[Broker]) -> V
                 "ports": [{
                     "name": listener.name,
                     "port": listener.port,
-                    "targetPort": listener.name,
+                    "targetPort": super::port_name(listener),
                     "nodePort": options.node_ports.get(&whose),
                 }],
             },

@@ -193,6 +193,20 @@ fn a_broker_that_is_cut_off_is_left_behind_before_the_others_expire() {
     world.wait(2 * HOUR);
     assert_eq!(world.files_of("main-b-1000").get("tls.crt"), world.mounted().get("tls.crt"));
     assert!(world.certificates().expiry_time.as_ref().unwrap().0.as_second() > 150 * HOUR);
+    assert_eq!(world.phases()[0], Retiring);
+    world.wait(2 * HOUR);
+    assert_eq!(world.phases()[0], Steady);
+}
+
+#[test]
+fn an_authority_that_lives_no_longer_than_the_grace_still_gets_to_sign() {
+    let mut world = watched(spec(json!({})));
+    let first = world.authorities().clients;
+    world.edit(spec(json!({"authorityValidity": "720h"})));
+    for _ in 0..10 {
+        world.wait(100 * HOUR);
+    }
+    assert!(!world.published().includes(&first.chain()));
 }
 
 #[test]

@@ -225,3 +225,19 @@ fn the_pods_command_adds_its_own_addresses() {
         assert_eq!(String::from_utf8_lossy(&output.stdout), expected);
     }
 }
+
+#[test]
+fn a_listener_that_is_exposed_and_secured_at_once_never_leads_to_its_open_port() {
+    let mut world = World::running(spec(3, &json!({"name": "out", "port": 9094})));
+    let ports = |world: &World| world.template("main-a")["spec"]["containers"][0]["ports"].clone();
+    let has = |ports: &Value, name: &Value| {
+        ports.as_array().unwrap().iter().any(|port| port["name"] == *name)
+    };
+    let open = ports(&world);
+    world.edit(spec(3, &outside("NodePort")));
+    for whose in ["0", "bootstrap"] {
+        let service = world.service(&format!("main-out-{whose}")).clone();
+        let target = &service["spec"]["ports"][0]["targetPort"];
+        assert!(!has(&open, target) && has(&ports(&world), target), "{target}");
+    }
+}
