@@ -5,7 +5,7 @@ use klamm_crds::{KafkaCluster, Topic, User};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Namespace, eventually,
+    Namespace, chart, chart_scenario, eventually,
     manifest::{self, CLUSTER},
     scenario,
     security::{self, Outsider, WRONG_PASSWORD, allow, assert_refused},
@@ -17,16 +17,19 @@ fn guest(home: &Namespace, name: &str, spec: Value) -> Value {
     user
 }
 
+fn cluster_allowing(guest: &Namespace) -> Value {
+    let listener = json!({
+        "name": "out", "port": 9094, "type": "NodePort", "tls": true, "authentication": "Scram",
+    });
+    let spec = json!({"replicas": 1, "listeners": [listener], "allowedNamespaces": [guest.name]});
+    manifest::cluster(spec)
+}
+
 #[tokio::test]
 async fn a_guest_keeps_to_its_own_names_and_goes_with_its_namespace() -> Result<()> {
     scenario("guests", async |home| {
         let shop = &home.sibling("shop", "restricted").await?;
-        let listener = json!({
-            "name": "out", "port": 9094, "type": "NodePort", "tls": true, "authentication": "Scram",
-        });
-        let spec =
-            json!({"replicas": 1, "listeners": [listener], "allowedNamespaces": [shop.name]});
-        home.apply(manifest::cluster(spec)).await?;
+        home.apply(cluster_allowing(shop)).await?;
         let own_topic = &format!("{}.orders", shop.name);
         for topic in ["payments", own_topic] {
             home.apply(manifest::topic(topic, json!({}))).await?;
@@ -69,6 +72,29 @@ async fn a_guest_keeps_to_its_own_names_and_goes_with_its_namespace() -> Result<
         visitor.until_refused(WRONG_PASSWORD).await?;
         assert_eq!(admin.read("payments", 1).await?, ["b"]);
         Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_guest_that_is_deleted_as_its_namespace_is_delisted_loses_its_password() -> Result<()> {
+    chart_scenario("delisted", async |home| {
+        chart::install(&[]).await?;
+        let shop = &home.sibling("shop", "restricted").await?;
+        let mut cluster = cluster_allowing(shop);
+        cluster["spec"]["authorization"] = json!({"enabled": true});
+        home.apply(cluster).await?;
+        shop.apply(guest(home, "app", json!({}))).await?;
+        let visitor = Outsider::of(shop, "app").await?;
+        let list = async || visitor.klamm(&["topics", "list", "--retry-timeout=3s"]).run().await;
+        eventually("the guest gets in", list).await?;
+
+        chart::uninstall().await?;
+        home.edit::<KafkaCluster>(CLUSTER, json!({"allowedNamespaces": null})).await?;
+        shop.kubectl(&["delete", "kafkauser", "app", "--wait=false"]).run().await?;
+        chart::install(&[]).await?;
+        visitor.until_refused(WRONG_PASSWORD).await?;
+        shop.kubectl(&["wait", "--for=delete", "kafkauser/app"]).run().await.map(drop)
     })
     .await
 }
