@@ -12,7 +12,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 /// Up to here nothing waits, so heartbeats and the like pass whatever the others do.
 pub(super) const SMALL_BYTES: usize = 32 << 10;
 /// Above this, the last quarter of the pool is left to others.
-const LARGE_BYTES: usize = 2 << 20;
+pub(super) const LARGE_BYTES: usize = 2 << 20;
 const SMALLEST_SHARE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Memory {

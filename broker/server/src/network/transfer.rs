@@ -8,7 +8,7 @@ use klamm_wire::frame::SIZE_PREFIX;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep};
 
-use super::memory::{Lease, Memory, SMALL_BYTES};
+use super::memory::{LARGE_BYTES, Lease, Memory, SMALL_BYTES};
 use crate::api::Hangup;
 
 /// A client counts as stalled for as long as it is behind this pace.
@@ -17,6 +17,8 @@ const BYTES_PER_SECOND: f64 = 65536.0;
 const BRIEF_STALL: Duration = Duration::from_secs(1);
 /// and hold more than a small amount for so long, whatever it does.
 const LONGEST_HOLD: Duration = Duration::from_secs(5);
+/// A frame of ordinary size may wait for so much longer, so that the large ones give way first.
+const ORDINARY_GRACE: Duration = Duration::from_secs(20);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) struct Transfer<'a> {
@@ -52,10 +54,16 @@ impl<'a> Transfer<'a> {
                     let next_byte = async { reader.fill_buf().await.map(|it| it.len().min(1)) };
                     self.step(lease, next_byte).await?;
                     let held = lease.bytes();
+                    let gives_up = async {
+                        if size <= LARGE_BYTES {
+                            sleep(ORDINARY_GRACE).await;
+                        }
+                        overstay(self.memory, held).await
+                    };
                     tokio::select! {
                         biased;
                         () = lease.grow(more) => {}
-                        reason = overstay(self.memory, held) => return Err(reason),
+                        reason = gives_up => return Err(reason),
                     }
                     // The wait was not the client's doing.
                     self = Self::begin(self.memory, self.max_stall);
@@ -190,8 +198,12 @@ mod tests {
         other.grow(5 * MIB / 2).await;
         let eager = trickle(memory.clone(), MIB, 1).await;
         assert!(matches!(eager, Some((Hangup::HoldsMemory, 5))), "{eager:?}");
-        let silent = trickle(memory, MIB / 2, 0).await;
+        let silent = trickle(memory.clone(), MIB / 2, 0).await;
         assert!(matches!(silent, Some((Hangup::Stalled, 30))), "{silent:?}");
+
+        let (ordinary, mut lease, start) = (vec![0; MIB], memory.lease(), Instant::now());
+        let read = Transfer::begin(&memory, None).read(&mut &ordinary[..], MIB, &mut lease).await;
+        assert!(matches!((read, start.elapsed().as_secs()), (Err(Hangup::HoldsMemory), 25)));
     }
 
     #[tokio::test(start_paused = true)]
