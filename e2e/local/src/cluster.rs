@@ -15,6 +15,11 @@ pub struct ClusterBuilder {
 }
 
 impl ClusterBuilder {
+    /// Every setting that a node can start without has its default.
+    pub fn with_defaults(size: i32) -> Self {
+        Self { size, settings: Vec::new() }
+    }
+
     /// A line of `server.properties` for every node, later ones included.
     #[must_use]
     pub fn set(mut self, name: &str, value: impl ToString) -> Self {
@@ -68,7 +73,7 @@ impl Cluster {
     /// start without delay, and their members hear of changes soon.
     pub fn builder(size: i32) -> ClusterBuilder {
         let replicas = size.min(3);
-        ClusterBuilder { size, settings: Vec::new() }
+        ClusterBuilder::with_defaults(size)
             .set("default.replication.factor", replicas)
             .set("min.insync.replicas", replicas.min(2))
             .set("offsets.topic.replication.factor", replicas)

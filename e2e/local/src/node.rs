@@ -92,6 +92,11 @@ impl Node {
         self.controller_port.as_ref().map(|port| port.address)
     }
 
+    /// Its working directory.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.dir.join("data")
     }
@@ -120,9 +125,13 @@ impl Node {
         self.further_ports.lock()[name].address
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.lock().as_ref().expect("a started node").id()
+    }
+
     /// A line of `/proc/PID/status` that counts KiB, such as `VmRSS` or `VmHWM`, in bytes.
     pub fn memory_bytes(&self, name: &str) -> u64 {
-        let id = self.process.lock().as_ref().expect("a started node").id();
+        let id = self.process_id();
         let status = fs::read_to_string(format!("/proc/{id}/status")).expect("a node's status");
         let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         let kib = line.and_then(|it| it.trim().strip_suffix(" kB")?.parse::<u64>().ok());
@@ -144,15 +153,24 @@ impl Node {
         self.launch(wrapper.arg(klamm_binary()));
     }
 
-    fn launch(&self, klamm: Program) {
+    /// Starts any program as this node, in its [directory](Self::dir).
+    pub fn start_program(&self, program: Program) {
         assert!(self.process.lock().is_none(), "node {} is started already", self.id);
+        self.note("start");
+        let program = program.current_dir(&self.dir);
+        *self.process.lock() = Some(program.spawn(&self.log_path(), &self.log_path()));
+    }
+
+    /// Writes `server.properties` into its [directory](Self::dir).
+    pub fn write_settings(&self) {
         let file: String =
             self.settings.lock().iter().map(|(name, value)| format!("{name}={value}\n")).collect();
         fs::write(self.dir.join("server.properties"), file).expect("a node's settings");
-        self.note("start");
-        let program =
-            klamm.args(["broker", "--config", "server.properties"]).current_dir(&self.dir);
-        *self.process.lock() = Some(program.spawn(&self.log_path(), &self.log_path()));
+    }
+
+    fn launch(&self, klamm: Program) {
+        self.write_settings();
+        self.start_program(klamm.args(["broker", "--config", "server.properties"]));
     }
 
     /// Waits until `/readyz` succeeds.
