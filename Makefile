@@ -12,7 +12,7 @@ E2E := e2e/run $(if $(filter command line,$(origin KUBECONFIG)),--kubeconfig '$(
 SIM := RUSTFLAGS='--cfg tokio_unstable' cargo run --locked -p klamm-sim --profile sim --target-dir target/sim --
 
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-down build lint test sim sim-test fuzz e2e e2e-full bench bench-moves bench-operator crds
+.PHONY: help demo demo-down build lint test sim sim-test fuzz e2e e2e-full bench bench-faults bench-moves bench-operator crds
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -58,8 +58,11 @@ e2e: ## Run the core Kubernetes tests; TESTS=name picks some, KUBECONFIG=file an
 e2e-full: ## Run all the Kubernetes tests
 	$(E2E) --skip bench:: $(TESTS)
 
-bench: ## Measure how long faults hold writes up; ARGS="kill --rounds 1" picks some
-	e2e/bench/run $(ARGS)
+bench: ## Measure speed, cost and scale, beside Kafka if KAFKA_HOME is set; ARGS="large latency" picks some
+	e2e/bench/speed $(ARGS)
+
+bench-faults: ## Measure how long faults hold writes up; ARGS="kill --rounds 1" picks some
+	e2e/bench/faults $(ARGS)
 
 bench-moves: ## Measure moves of partitions and their throttle; ARGS="throttle --rates 4" picks some
 	e2e/bench/moves $(ARGS)

@@ -1,4 +1,4 @@
-//! How long each fault holds writes up, with real broker processes. `make bench` runs it.
+//! How long each fault holds writes up, with real broker processes. `make bench-faults` runs it.
 
 mod firewall;
 mod writer;
