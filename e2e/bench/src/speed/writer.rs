@@ -1,13 +1,14 @@
 //! A librdkafka producer of 1 KiB records with `acks=all`, which accounts for each of them.
 
-use std::sync::LazyLock;
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use parking_lot::{Condvar, Mutex};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Statistics};
 
 use crate::report::milliseconds;
@@ -94,9 +95,39 @@ impl ProducerContext for Ledger {
     }
 }
 
+/// A thread that blocks on librdkafka's queue, so that a report waits for no polling interval.
+struct Poller {
+    is_stopped: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Poller {
+    /// A poll spins through its last millisecond. With the 100 ms of rdkafka's `ThreadedProducer`,
+    /// that takes a core for 1% of the time, which is enough to show in a p99.
+    const POLL: Duration = Duration::from_secs(1);
+
+    fn start(producer: Arc<BaseProducer<Ledger>>) -> Self {
+        let is_stopped = Arc::<AtomicBool>::default();
+        let stop = is_stopped.clone();
+        let thread = thread::spawn(move || {
+            while !stop.load(Ordering::Relaxed) {
+                producer.poll(Self::POLL);
+            }
+        });
+        Self { is_stopped, thread: Some(thread) }
+    }
+}
+
+impl Drop for Poller {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
 pub struct Writer {
-    /// Its thread blocks on librdkafka's queue, so a report waits for no polling interval.
-    producer: ThreadedProducer<Ledger>,
+    producer: Arc<BaseProducer<Ledger>>,
+    _poller: Poller,
     topic: String,
     partitions: i32,
     sent: u64,
@@ -121,8 +152,9 @@ impl Writer {
         for &(name, value) in settings {
             config.set(name, value);
         }
-        let producer = config.create_with_context(Ledger::default())?;
-        let mut writer = Self { producer, topic: topic.to_owned(), partitions, sent: 0 };
+        let producer = Arc::new(config.create_with_context(Ledger::default())?);
+        let _poller = Poller::start(Arc::clone(&producer));
+        let mut writer = Self { producer, _poller, topic: topic.to_owned(), partitions, sent: 0 };
         writer.flood(partitions.try_into()?)?;
         Ok(writer)
     }
