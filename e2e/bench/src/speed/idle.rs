@@ -7,7 +7,7 @@ use crate::chart::Chart;
 use crate::options::Options;
 use crate::report::{Figures, print_comparison};
 use crate::throughput::LARGE;
-use crate::usage::{cpu_during, resident_mib};
+use crate::usage::{anonymous_mib, cpu_during, resident_mib};
 use crate::writer::Writer;
 
 const MEMORY: &str = "RSS of the largest broker, MiB";
@@ -22,6 +22,7 @@ pub async fn run(options: &Options, chart: &mut Chart) -> Result<()> {
         sleep(options.period()).await;
         let cpu = cpu_during(&cluster, options.period()).await?;
         figures.add(MEMORY, resident_mib(&cluster));
+        figures.add("Anonymous RSS of the largest broker, MiB", anonymous_mib(&cluster));
         figures.add("CPU of all three, ms per s", cpu);
         columns.push((contestant.name(), figures));
     }

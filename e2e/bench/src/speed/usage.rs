@@ -61,6 +61,11 @@ pub fn resident_mib(cluster: &Cluster) -> f64 {
     largest_mib(cluster, "VmRSS")
 }
 
+/// Without the pages of the program and of other mapped files, which processes share.
+pub fn anonymous_mib(cluster: &Cluster) -> f64 {
+    largest_mib(cluster, "RssAnon")
+}
+
 /// Of the broker that had most.
 pub fn peak_resident_mib(cluster: &Cluster) -> f64 {
     largest_mib(cluster, "VmHWM")
