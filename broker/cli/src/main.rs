@@ -10,6 +10,7 @@ mod consume;
 mod dev;
 mod groups;
 mod output;
+mod perf;
 mod process;
 mod produce;
 mod quorum;
@@ -58,6 +59,8 @@ enum Command {
     Produce(produce::Args),
     /// Print the records of topics
     Consume(consume::Args),
+    /// Measure throughput and latency
+    Perf(perf::Args),
 }
 
 fn main() -> ExitCode {
@@ -93,6 +96,7 @@ fn run(command: Command) -> Result<()> {
             Command::Quotas(args) => quotas::run(args).await,
             Command::Produce(args) => produce::run(args).await,
             Command::Consume(args) => consume::run(args).await,
+            Command::Perf(args) => perf::run(args).await,
         }
     });
     // A thread may be blocked for good on standard input or output.

@@ -45,7 +45,7 @@ pub struct Args {
     client: ClientArgs,
 }
 
-fn acks(text: &str) -> Result<Acks, &'static str> {
+pub fn acks(text: &str) -> Result<Acks, &'static str> {
     match text {
         "all" | "-1" => Ok(Acks::All),
         "1" => Ok(Acks::Leader),
@@ -54,17 +54,17 @@ fn acks(text: &str) -> Result<Acks, &'static str> {
     }
 }
 
-fn compression() -> impl TypedValueParser<Value = Compression> {
+pub fn compression() -> impl TypedValueParser<Value = Compression> {
     PossibleValuesParser::new(Compression::ALL.map(Compression::name))
         .try_map(|name| name.parse::<Compression>())
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let config = ProducerConfig {
-        topic: args.topic.clone(),
         acks: args.acks,
         compression: args.compression,
         delivery_timeout: args.delivery_timeout,
+        ..ProducerConfig::new(&args.topic)
     };
     let mut producer = Producer::open(args.client.config("klamm-produce")?, config).await?;
     let mut signals = StopSignals::listen()?;

@@ -6,6 +6,7 @@ mod group_commands;
 mod groups;
 mod harness;
 mod lag;
+mod perf;
 mod reassign;
 mod records;
 mod servers;

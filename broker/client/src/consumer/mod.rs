@@ -95,6 +95,16 @@ impl Consumer {
         read: ReadConfig,
         partitions: &[TopicPartition],
     ) -> Result<Self> {
+        Self::assign_at(client, read, partitions, &BTreeMap::new()).await
+    }
+
+    /// As [`assign`](Self::assign), but a partition in `positions` starts at its offset there.
+    pub async fn assign_at(
+        client: ClientConfig,
+        read: ReadConfig,
+        partitions: &[TopicPartition],
+        positions: &BTreeMap<TopicPartition, i64>,
+    ) -> Result<Self> {
         let cluster = Cluster::new(client);
         let topics: BTreeSet<_> =
             partitions.iter().map(|partition| partition.topic.clone()).collect();
@@ -109,8 +119,7 @@ impl Consumer {
 
         let (outbox, chunks) = mpsc::channel(1);
         let (mut ledger, stop) = (Ledger::default(), CancellationToken::new());
-        let fetcher =
-            Fetcher::new(cluster, read, partitions, &BTreeMap::new(), ledger.open(), outbox);
+        let fetcher = Fetcher::new(cluster, read, partitions, positions, ledger.open(), outbox);
         let work = stop.clone().run_until_cancelled_owned(fetcher.run());
         let task = tokio::spawn(async { work.await.map_or(Ok(()), Err) });
         let task = Some(AbortOnDropHandle::new(task));
@@ -119,16 +128,33 @@ impl Consumer {
 
     /// Waits for records. Safe to cancel. After an error the consumer has stopped.
     pub async fn receive(&mut self) -> Result<Delivery<'_>> {
-        while let Some((tenure, chunk)) = self.chunks.recv().await {
-            if !self.ledger.send_if_modified(|ledger| ledger.hand_out(tenure)) {
-                continue;
-            }
-            let mut delivery = Delivery { ledger: &self.ledger, chunk, processed: 0 };
-            if !delivery.records().is_empty() {
-                return Ok(delivery);
+        loop {
+            let chunk = self.next_chunk().await?;
+            if !chunk.records.is_empty() {
+                return Ok(self.deliver(chunk));
             }
             // Only the position moved: past a transaction's marker, or by a reset.
-            delivery.mark_processed(0);
+            self.deliver(chunk).mark_processed(0);
+        }
+    }
+
+    /// As [`receive`](Self::receive), but also delivers no records when only a position has moved.
+    /// That is how to notice the end of a log whose last entry is a transaction's marker.
+    pub async fn receive_or_advance(&mut self) -> Result<Delivery<'_>> {
+        let chunk = self.next_chunk().await?;
+        Ok(self.deliver(chunk))
+    }
+
+    fn deliver(&self, chunk: Chunk) -> Delivery<'_> {
+        Delivery { ledger: &self.ledger, chunk, processed: 0 }
+    }
+
+    /// The chunk counts as handed out, so it must become a [`Delivery`].
+    async fn next_chunk(&mut self) -> Result<Chunk> {
+        while let Some((tenure, chunk)) = self.chunks.recv().await {
+            if self.ledger.send_if_modified(|ledger| ledger.hand_out(tenure)) {
+                return Ok(chunk);
+            }
         }
         finish(&mut self.task).await?;
         Err(Error::Stopped)
@@ -165,6 +191,11 @@ impl Delivery<'_> {
 
     pub fn records(&self) -> &[ConsumerRecord] {
         &self.chunk.records
+    }
+
+    /// Where reading goes on in this partition.
+    pub fn next_offset(&self) -> i64 {
+        self.chunk.next_offset
     }
 
     /// Says that the next `count` records are dealt with for good.

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use klamm_wire::batch::Compression;
 use tokio::sync::{Semaphore, mpsc};
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::queue::Queued;
@@ -25,6 +26,12 @@ pub const PRODUCER_BUFFER_BYTES: u32 = 32 * 1024 * 1024;
 
 /// What a record or a header costs beyond its bytes. It bounds the number of empty ones.
 const OVERHEAD_BYTES: usize = 64;
+
+/// Well under the brokers' default limit of 1 MiB.
+const DEFAULT_BATCH_BYTES: usize = 512 * 1024;
+
+/// Is told how long each acknowledged record took.
+type LatencyObserver = Box<dyn Fn(Duration) + Send + Sync>;
 
 /// Who must have a record before it counts as written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +50,8 @@ pub struct ProducerConfig {
     pub topic: String,
     pub acks: Acks,
     pub compression: Compression,
+    /// The most in one batch, before compression. A larger record goes alone.
+    pub batch_bytes: usize,
     /// How long a record may stay unacknowledged before the producer fails.
     pub delivery_timeout: Duration,
 }
@@ -53,6 +62,7 @@ impl ProducerConfig {
             topic: topic.into(),
             acks: Acks::All,
             compression: Compression::None,
+            batch_bytes: DEFAULT_BATCH_BYTES,
             delivery_timeout: Duration::from_secs(120),
         }
     }
@@ -82,6 +92,7 @@ struct Progress {
     /// One permit for each free byte of the buffer.
     room: Semaphore,
     acknowledged: AtomicU64,
+    observe_latency: LatencyObserver,
 }
 
 /// Writes records to one topic, in order within each partition.
@@ -100,9 +111,20 @@ pub struct Producer {
 impl Producer {
     /// Finds the topic, which the cluster may create, and takes a producer id if one is needed.
     pub async fn open(client: ClientConfig, config: ProducerConfig) -> Result<Self> {
+        Self::open_timed(client, config, |_| ()).await
+    }
+
+    /// As [`open`](Self::open), and reports each record's time from being due to being
+    /// acknowledged, before a flush can see it. Nothing is sent while `observe_latency` runs.
+    pub async fn open_timed(
+        client: ClientConfig,
+        config: ProducerConfig,
+        observe_latency: impl Fn(Duration) + Send + Sync + 'static,
+    ) -> Result<Self> {
         let progress = Arc::new(Progress {
             room: Semaphore::new(PRODUCER_BUFFER_BYTES as usize),
             acknowledged: AtomicU64::new(0),
+            observe_latency: Box::new(observe_latency),
         });
         let delivery_timeout = config.delivery_timeout;
         let sender = Sender::open(Cluster::new(client), config, Arc::clone(&progress)).await?;
@@ -114,6 +136,11 @@ impl Producer {
 
     /// Queues a record, and waits only if the buffer is full.
     pub async fn send(&mut self, record: ProducerRecord) -> Result<()> {
+        self.send_due(record, Instant::now()).await
+    }
+
+    /// As [`send`](Self::send), for a record whose latency counts from `due`.
+    pub async fn send_due(&mut self, record: ProducerRecord, due: Instant) -> Result<()> {
         let size = record.size();
         let permits = u32::try_from(size).ok().filter(|size| *size <= PRODUCER_BUFFER_BYTES);
         let permits = permits.ok_or_else(|| {
@@ -123,7 +150,7 @@ impl Producer {
         })?;
         if self.progress.room.acquire_many(permits).await.map(|room| room.forget()).is_ok() {
             let expires = after(self.delivery_timeout);
-            if self.records.send(Queued { record, timestamp: now_millis(), expires }).is_ok() {
+            if self.records.send(Queued { record, timestamp: now_millis(), due, expires }).is_ok() {
                 return Ok(());
             }
         }

@@ -13,12 +13,10 @@ use tokio::time::Instant;
 use crate::retry::Backoff;
 use crate::{Error, ProducerRecord, Result};
 
-/// Well under the brokers' default limit of 1 MiB.
-const BATCH_BYTES: usize = 512 * 1024;
-
 pub(super) struct Queued {
     pub record: ProducerRecord,
     pub timestamp: i64,
+    pub due: Instant,
     pub expires: Instant,
 }
 
@@ -52,21 +50,19 @@ pub(super) struct PartitionQueue {
     retry_at: Option<Instant>,
 }
 
-impl Default for PartitionQueue {
-    fn default() -> Self {
+impl PartitionQueue {
+    pub fn new(batch_bytes: usize) -> Self {
         Self {
             records: VecDeque::new(),
             batch: None,
-            batch_bytes: BATCH_BYTES,
+            batch_bytes,
             next_sequence: 0,
             in_flight: false,
             backoff: Backoff::default(),
             retry_at: None,
         }
     }
-}
 
-impl PartitionQueue {
     pub fn push(&mut self, record: Queued) {
         self.records.push_back(record);
     }
@@ -93,6 +89,12 @@ impl PartitionQueue {
         self.in_flight = true;
         self.retry_at = None;
         Ok(self.batch.insert(batch).bytes.clone())
+    }
+
+    /// When each record of the batch that is out was due.
+    pub fn due_times(&self) -> impl Iterator<Item = Instant> {
+        let records = self.batch.as_ref().map_or(0, |batch| batch.records);
+        self.records.iter().take(records).map(|queued| queued.due)
     }
 
     pub fn acknowledged(&mut self) -> Released {
@@ -166,6 +168,7 @@ mod tests {
 
     use super::*;
 
+    const BATCH_BYTES: usize = 4096;
     const FORMAT: BatchFormat =
         BatchFormat { compression: Compression::None, identity: Some((ProducerId(7), 0)) };
 
@@ -173,7 +176,8 @@ mod tests {
         for _ in 0..count {
             let record =
                 ProducerRecord { value: Some(vec![0; bytes].into()), ..Default::default() };
-            queue.push(Queued { record, timestamp: 1, expires: Instant::now() });
+            let now = Instant::now();
+            queue.push(Queued { record, timestamp: 1, due: now, expires: now });
         }
     }
 
@@ -185,7 +189,7 @@ mod tests {
 
     #[test]
     fn a_retry_sends_the_same_batch_though_more_records_have_come() {
-        let (mut queue, now) = (PartitionQueue::default(), Instant::now());
+        let (mut queue, now) = (PartitionQueue::new(BATCH_BYTES), Instant::now());
         push(&mut queue, 2, 10);
         let first = queue.send(FORMAT).unwrap();
         push(&mut queue, 3, 10);
@@ -200,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_batch_that_is_too_large_is_halved_down_to_one_record() {
-        let mut queue = PartitionQueue::default();
+        let mut queue = PartitionQueue::new(BATCH_BYTES);
         push(&mut queue, 4, 100);
         assert_eq!(send(&mut queue), (0, 3));
         assert!(queue.shrink());
@@ -212,14 +216,14 @@ mod tests {
 
     #[test]
     fn a_record_larger_than_a_batch_goes_alone() {
-        let mut queue = PartitionQueue::default();
+        let mut queue = PartitionQueue::new(BATCH_BYTES);
         push(&mut queue, 2, BATCH_BYTES);
         assert_eq!(send(&mut queue), (0, 0));
     }
 
     #[test]
     fn a_record_in_flight_does_not_expire() {
-        let mut queue = PartitionQueue::default();
+        let mut queue = PartitionQueue::new(BATCH_BYTES);
         push(&mut queue, 1, 1);
         assert!(queue.expires().is_some());
         send(&mut queue);

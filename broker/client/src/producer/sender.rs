@@ -101,7 +101,7 @@ impl Sender {
                     }
                     for queued in arrived.drain(..) {
                         let partition = self.partitioner.choose(&queued.record, &self.topic)?;
-                        self.queues.entry(partition).or_default().push(queued);
+                        self.queue(partition).push(queued);
                     }
                 }
                 Some(exchange) = self.exchanges.join_next() => self.conclude(joined(exchange)?)?,
@@ -220,9 +220,12 @@ impl Sender {
     }
 
     fn settle(&mut self, index: i32, result: Result<()>) -> Result<()> {
-        let queue = self.queues.entry(index).or_default();
         let Err(error) = result else {
-            let released = queue.acknowledged();
+            let now = Instant::now();
+            for due in self.queues.get(&index).into_iter().flat_map(PartitionQueue::due_times) {
+                (self.progress.observe_latency)(now.saturating_duration_since(due));
+            }
+            let released = self.queue(index).acknowledged();
             self.setbacks.remove(&index);
             self.progress.acknowledged.fetch_add(released.records as u64, Ordering::Relaxed);
             self.progress.room.add_permits(released.bytes);
@@ -230,7 +233,7 @@ impl Sender {
         };
         match error.code() {
             Some(ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE) => {
-                if queue.shrink() { Ok(()) } else { Err(error) }
+                if self.queue(index).shrink() { Ok(()) } else { Err(error) }
             }
             _ => self.retry_later(&[index], error),
         }
@@ -243,7 +246,7 @@ impl Sender {
         self.trouble.report(&error);
         let (now, error) = (Instant::now(), Arc::new(error));
         for &index in partitions {
-            self.queues.entry(index).or_default().failed(now);
+            self.queue(index).failed(now);
             self.setbacks.insert(index, Arc::clone(&error));
         }
         self.routes.mark_stale();
@@ -264,6 +267,10 @@ impl Sender {
         }
         self.routes.metadata = metadata;
         Ok(())
+    }
+
+    fn queue(&mut self, index: i32) -> &mut PartitionQueue {
+        self.queues.entry(index).or_insert_with(|| PartitionQueue::new(self.config.batch_bytes))
     }
 
     fn name(&self, index: i32) -> TopicPartition {
