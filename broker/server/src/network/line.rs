@@ -1,6 +1,6 @@
 //! Calls to another node that keep their connection when the caller gives up.
 //!
-//! Raft gives a heartbeat or a vote a fraction of a second. If a late answer cost the connection,
+//! A heartbeat of Raft gets a fraction of a second. If a late answer cost the connection,
 //! each later call would need a TLS handshake in that time too, and a busy node would never recover.
 
 use std::collections::VecDeque;

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::future::Future;
 
-use openraft::raft::{self, AppendEntriesResponse};
+use openraft::raft::{self, AppendError};
 
 use super::Quorum;
 use super::messages::{
@@ -46,13 +46,15 @@ impl Quorum {
             };
             let outcome = |append| RaftReply { append, ..RaftReply::default() };
             Ok(match self.raft.append_entries(request).await? {
-                AppendEntriesResponse::Success => outcome(appended::ALL),
-                AppendEntriesResponse::Conflict => outcome(appended::CONFLICT),
-                AppendEntriesResponse::PartialSuccess(matched) => RaftReply {
-                    log_id: matched.as_ref().map(Into::into),
-                    ..outcome(appended::PART)
+                Ok(last) => RaftReply {
+                    log_id: last.as_ref().map(Into::into),
+                    ..outcome(appended::ACCEPTED)
                 },
-                AppendEntriesResponse::HigherVote(vote) => {
+                // Without the hint, the leader finds the place by halving.
+                Err(AppendError::Conflict { log_id, hint: _ }) => {
+                    RaftReply { log_id: Some((&log_id).into()), ..outcome(appended::CONFLICT) }
+                }
+                Err(AppendError::HigherVote(vote)) => {
                     RaftReply { vote: (&vote).into(), ..outcome(appended::HIGHER_VOTE) }
                 }
             })
@@ -65,7 +67,7 @@ impl Quorum {
             let asked = raft::VoteRequest {
                 vote: request.vote.into(),
                 last_log_id: request.last_log_id.map(Into::into),
-                leadership_transfer: request.leadership_transfer,
+                leadership_transfer_from: request.transfer_from.map(Into::into),
             };
             let answer = if request.pre_vote {
                 self.raft.pre_vote(asked).await?

@@ -92,7 +92,7 @@ impl Quorum {
             image.is_retired(id.node)
                 || image.broker(id.node).is_some_and(|it| it.directory != id.directory)
         };
-        let gone: BTreeSet<_> = membership.learner_ids().filter(is_gone).collect();
+        let gone: BTreeSet<_> = membership.non_write_voter_ids().filter(is_gone).collect();
         if !gone.is_empty() {
             return Some(ChangeMembers::RemoveNodes(gone));
         }

@@ -6,11 +6,11 @@ use super::format::{Endpoint, Entry, Generation, Id, LogId, Member, Snapshot, Vo
 
 /// Values of [`RaftReply::append`].
 pub(super) mod appended {
-    pub const ALL: i8 = 1;
     /// Up to the reply's `log_id`.
-    pub const PART: i8 = 2;
-    pub const CONFLICT: i8 = 3;
-    pub const HIGHER_VOTE: i8 = 4;
+    pub const ACCEPTED: i8 = 1;
+    /// At the reply's `log_id`.
+    pub const CONFLICT: i8 = 2;
+    pub const HIGHER_VOTE: i8 = 3;
 }
 
 klamm_wire::messages! {
@@ -65,7 +65,8 @@ klamm_wire::messages! {
         vote: Vote,
         last_log_id: Option<LogId>,
         pre_vote: bool,
-        leadership_transfer: bool,
+        /// The vote of the leader that has asked for this election, if one has.
+        transfer_from: Option<Vote>,
     }
 
     pub(crate) struct SnapshotRequest [0..=0, flexible 0.., key ApiKey::RAFT_SNAPSHOT => RaftReply] {

@@ -181,9 +181,9 @@ fn raft_config(election_timeout: Duration) -> Result<Arc<openraft::Config>, Erro
         election_timeout_min: ms(election_timeout / 2),
         election_timeout_max: ms(election_timeout * 3 / 4),
         enable_pre_vote: Some(true),
-        // The commit index is not stored, so a restarted leader has to learn it by an election.
+        // A restarted leader would stand for election with no pre-vote, and depose its successor.
         enable_leader_restore: Some(false),
-        backoff: "50ms".into(),
+        backoff: Some("50ms".into()),
         install_snapshot_timeout: ms(SNAPSHOT_TIMEOUT),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(ENTRIES_BETWEEN_SNAPSHOTS),
         max_in_snapshot_log_to_keep: ENTRIES_KEPT_AFTER_SNAPSHOT,

@@ -25,12 +25,6 @@ impl State {
     /// `None` if the node has never been sent any metadata. Fails if a newer release has to read it.
     pub fn read(disk: &dyn Disk, dir: &Path) -> Result<Option<Self>, StorageError> {
         let (snapshot, log) = read_files(disk, dir)?;
-        Self::replay(snapshot, log).map_err(|cause| StorageError::unreadable(dir, cause))
-    }
-
-    /// As `read`, for a node that has no peer to fill a gap between its snapshot and its log.
-    pub fn read_whole(disk: &dyn Disk, dir: &Path) -> Result<Option<Self>, StorageError> {
-        let (snapshot, log) = read_files(disk, dir)?;
         if log.purged > snapshot.as_ref().and_then(|it| it.meta.last_log_id) {
             let cause = "it lacks entries that the log has dropped";
             return Err(StorageError::unreadable(&dir.join(state_machine::FILE), cause));

@@ -9,10 +9,11 @@ use klamm_wire::Request;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest,
+    AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, TransferLeaderRequest,
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
+use tokio::time::timeout;
 
 use super::messages::{self, RaftReply, Target, appended};
 use super::peers::Peers;
@@ -81,7 +82,7 @@ impl Link {
             vote: (&request.vote).into(),
             last_log_id: request.last_log_id.as_ref().map(Into::into),
             pre_vote,
-            leadership_transfer: request.leadership_transfer,
+            transfer_from: request.leadership_transfer_from.as_ref().map(Into::into),
         };
         let reply = self.call(request, CALL_TIMEOUT).await?;
         Ok(VoteResponse {
@@ -98,8 +99,8 @@ impl RaftNetworkV2<Types> for Link {
     async fn append_entries(
         &mut self,
         request: AppendEntriesRequest<Types>,
-        _: RPCOption,
-    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
+        option: RPCOption,
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
         let request = messages::AppendRequest {
             target: self.target(),
             vote: (&request.vote).into(),
@@ -107,13 +108,16 @@ impl RaftNetworkV2<Types> for Link {
             entries: request.entries.iter().map(Into::into).collect(),
             committed: request.leader_commit.as_ref().map(Into::into),
         };
-        let reply = self.call(request, CALL_TIMEOUT).await?;
-        Ok(match reply.append {
-            appended::ALL => AppendEntriesResponse::Success,
-            appended::PART => AppendEntriesResponse::PartialSuccess(reply.log_id.map(Into::into)),
-            appended::CONFLICT => AppendEntriesResponse::Conflict,
-            appended::HIGHER_VOTE => AppendEntriesResponse::HigherVote(reply.vote.into()),
-            other => {
+        // The next heartbeat waits for this one, so it must not wait long on a silent connection.
+        let patience =
+            if request.entries.is_empty() { option.hard_ttl() * 2 } else { Duration::MAX };
+        let reply = timeout(patience, self.call(request, CALL_TIMEOUT)).await;
+        let reply = reply.map_err(|late| Unreachable::new(&late))??;
+        Ok(match (reply.append, reply.log_id.map(Into::into)) {
+            (appended::ACCEPTED, last) => Ok(last),
+            (appended::CONFLICT, Some(log_id)) => Err(AppendError::Conflict { log_id, hint: None }),
+            (appended::HIGHER_VOTE, _) => Err(AppendError::HigherVote(reply.vote.into())),
+            (other, _) => {
                 return Err(Unreachable::from_string(format!("unknown outcome {other}")).into());
             }
         })

@@ -67,11 +67,11 @@ openraft::declare_raft_types!(
 
 pub(super) type Raft = openraft::Raft<Types, StateMachine>;
 type LeaderId = leader_id_adv::LeaderId<u64, MemberId>;
-pub(super) type Entry = openraft::Entry<LeaderId, EntryPayload<Batch, MemberId, MemberInfo>>;
+pub(super) type Entry = openraft::Entry<LeaderId, EntryPayload<Batch, Membership>>;
 pub(super) type LogId = openraft::LogId<LeaderId>;
 pub(super) type Vote = openraft::Vote<LeaderId>;
 pub(super) type Membership = openraft::Membership<MemberId, MemberInfo>;
-pub(super) type StoredMembership = openraft::StoredMembership<LeaderId, MemberId, MemberInfo>;
-pub(super) type SnapshotMeta = openraft::SnapshotMeta<LeaderId, MemberId, MemberInfo>;
+pub(super) type StoredMembership = openraft::StoredMembership<LeaderId, Membership>;
+pub(super) type SnapshotMeta = openraft::SnapshotMeta<LeaderId, Membership>;
 /// Its data is the encoded image.
-pub(super) type Snapshot = openraft::Snapshot<LeaderId, MemberId, MemberInfo, Bytes>;
+pub(super) type Snapshot = openraft::Snapshot<LeaderId, Membership, Bytes>;

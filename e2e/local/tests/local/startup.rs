@@ -22,6 +22,11 @@ async fn kafkas_server_properties_work_with_no_format_step() {
     let brokers = async || admin.describe_cluster().await.unwrap().brokers.len();
     eventually_eq("three brokers", 3, brokers).await;
 
+    // An idle broker is small, and one dependency with large tables is enough to end that.
+    for node in cluster.nodes() {
+        assert!(node.memory_bytes("RssAnon") < 16 << 20, "{}", node.memory_bytes("RssAnon"));
+    }
+
     let (kcat, written) = (Client::Kcat.on(&cluster, "first"), numbered("key", 10));
     kcat.clone().set("enable.idempotence", true).produce(&written).await;
     assert_eq!(contents(&kcat.consume("readers", 10).await), written);

@@ -95,7 +95,7 @@ impl Survivor {
         })?;
         let identity = data_dir::read_identity(&*disk, root)?;
         identity.check_against(&config)?;
-        let state = State::read_whole(&*disk, &identity.metadata_dir(root))?;
+        let state = State::read(&*disk, &identity.metadata_dir(root))?;
         let state = state.ok_or_else(no_metadata)?;
         Ok(Self { disk, config, identity, state, generation_id, _lock: lock })
     }
