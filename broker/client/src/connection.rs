@@ -8,7 +8,7 @@ use klamm_wire::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse
 use klamm_wire::{
     ApiKey, DecodeError, EncodeError, ErrorCode, Frame, Message, Request, VersionRange,
 };
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
 use crate::{FrameError, read_frame};
 
@@ -17,6 +17,8 @@ pub const DEFAULT_MAX_RESPONSE_BYTES: usize = 128 * 1024 * 1024;
 
 /// Far more than any list of versions, and far less than the first bytes of another protocol mean.
 const MAX_HANDSHAKE_BYTES: usize = 1024 * 1024;
+
+const READ_AHEAD_BYTES: usize = 2048;
 
 /// What a connection runs over.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
@@ -81,7 +83,8 @@ impl From<FrameError> for ConnectionError {
 /// A call that fails on the stream, or is dropped half-way, poisons the connection: every later
 /// call fails, and none can be given another's response.
 pub struct Connection {
-    stream: Box<dyn Stream>,
+    /// Buffered, so that a small response takes one read.
+    stream: BufReader<Box<dyn Stream>>,
     client_id: String,
     versions: BTreeMap<ApiKey, VersionRange>,
     correlation_id: i32,
@@ -97,7 +100,7 @@ impl Connection {
         client_id: &str,
     ) -> Result<Self, ConnectionError> {
         let mut connection = Self {
-            stream: Box::new(stream),
+            stream: BufReader::with_capacity(READ_AHEAD_BYTES, Box::new(stream)),
             client_id: client_id.to_owned(),
             versions: BTreeMap::new(),
             correlation_id: 0,
@@ -165,10 +168,47 @@ impl Connection {
     ) -> Result<R::Response, ConnectionError> {
         let frame = self.begin(request, version)?;
         self.write(frame).await?;
+        let response = self.read::<R>(version, self.correlation_id).await?;
+        self.poisoned = false;
+        Ok(response)
+    }
+
+    /// As [`call`](Self::call). If `hurry` comes before the response, it sends an `ApiVersions`
+    /// behind the request, which makes a Klamm broker answer a follower's fetch at once.
+    pub async fn call_hurried<R: Request>(
+        &mut self,
+        request: &R,
+        hurry: impl Future<Output = ()>,
+    ) -> Result<R::Response, ConnectionError> {
+        let version = self.version::<R>()?;
+        let frame = self.begin(request, version)?;
+        self.write(frame).await?;
+        let first = self.correlation_id;
+        let is_hurried = tokio::select! {
+            biased;
+            begun = self.stream.fill_buf() => begun.map(|_| false)?,
+            () = hurry => true,
+        };
+        if is_hurried {
+            let frame = self.encode(&ApiVersionsRequest::default(), 0)?;
+            self.write(frame).await?;
+        }
+        let response = self.read::<R>(version, first).await?;
+        if is_hurried {
+            self.read::<ApiVersionsRequest>(0, self.correlation_id).await?;
+        }
+        self.poisoned = false;
+        Ok(response)
+    }
+
+    async fn read<R: Request>(
+        &mut self,
+        version: i16,
+        expected: i32,
+    ) -> Result<R::Response, ConnectionError> {
         let frame = read_frame(&mut self.stream, self.max_response_bytes).await?;
         let frame = frame.ok_or(ConnectionError::Closed)?;
         // Checked before the body, which would be of the wrong type and fail for a lesser reason.
-        let expected = self.correlation_id;
         if let Some(received) = frame.first_chunk().copied().map(i32::from_be_bytes)
             && received != expected
         {
@@ -176,7 +216,6 @@ impl Connection {
         }
         let (_, response) =
             decode_response::<R>(frame, version).map_err(ConnectionError::Decode)?;
-        self.poisoned = false;
         Ok(response)
     }
 
@@ -196,11 +235,13 @@ impl Connection {
         if self.poisoned {
             return Err(ConnectionError::Poisoned);
         }
+        self.encode(request, version).inspect(|_| self.poisoned = true)
+    }
+
+    fn encode<R: Request>(&mut self, request: &R, version: i16) -> Result<Frame, ConnectionError> {
         self.correlation_id = self.correlation_id.checked_add(1).unwrap_or(0);
-        let frame = encode_request(request, version, self.correlation_id, Some(&self.client_id))
-            .map_err(ConnectionError::Encode)?;
-        self.poisoned = true;
-        Ok(frame)
+        encode_request(request, version, self.correlation_id, Some(&self.client_id))
+            .map_err(ConnectionError::Encode)
     }
 
     async fn write(&mut self, mut frame: Frame) -> Result<(), ConnectionError> {
@@ -314,6 +355,23 @@ mod tests {
         let outcome = connection.call(&HeartbeatRequest::default()).await;
         assert!(matches!(outcome, Err(ConnectionError::Correlation { expected: 2, received: 9 })));
         assert!(connection.is_poisoned());
+    }
+
+    #[tokio::test]
+    async fn a_hurried_call_sends_a_request_behind_it_and_leaves_the_connection_usable() {
+        let (mut connection, mut peer) = connected().await;
+        let response = HeartbeatResponse { throttle_time_ms: 5, ..Default::default() };
+        let request = HeartbeatRequest::default();
+        let broker = async {
+            assert_eq!(received(&mut peer).await.0, ApiKey::HEARTBEAT);
+            assert_eq!(received(&mut peer).await.0, ApiKey::API_VERSIONS);
+            answer::<HeartbeatRequest>(&mut peer, &response, 2, 2).await;
+            answer::<ApiVersionsRequest>(&mut peer, &Default::default(), 0, 3).await;
+            answer::<HeartbeatRequest>(&mut peer, &response, 2, 4).await;
+        };
+        let (hurried, ()) = tokio::join!(connection.call_hurried(&request, async {}), broker);
+        assert_eq!(hurried.unwrap(), response);
+        assert_eq!(connection.call(&request).await.unwrap(), response);
     }
 
     #[tokio::test]

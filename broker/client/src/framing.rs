@@ -5,8 +5,9 @@ use std::io;
 use bytes::{BufMut, Bytes};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// What a peer can make us allocate by announcing a frame and sending none of it.
-const FIRST_ALLOCATION_BYTES: usize = 16 * 1024;
+/// What a peer can make us reserve by announcing a frame and sending none of it. A follower's
+/// responses fit, so they are never copied.
+const FIRST_ALLOCATION_BYTES: usize = 16 << 20;
 
 /// Why no frame could be read. The stream is unusable afterwards.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +26,7 @@ pub enum FrameError {
 /// Reads one frame and returns it without its size prefix, or `None` if the peer closed the
 /// stream between frames.
 ///
-/// The buffer grows with the bytes that have arrived, not with the size that the peer announced.
+/// Beyond 16 MiB the buffer grows with the bytes that have arrived, not with the size that the peer announced.
 /// Nothing is read past the frame. Dropping the future half-way loses the stream's position.
 pub async fn read_frame<R>(reader: &mut R, max_bytes: usize) -> Result<Option<Bytes>, FrameError>
 where
@@ -123,7 +124,7 @@ mod tests {
     #[test]
     fn memory_follows_what_arrived_and_not_what_was_announced() {
         assert_eq!(growth(0, 1 << 30), FIRST_ALLOCATION_BYTES);
-        assert_eq!(growth(1 << 20, 1 << 30), 3 << 20);
+        assert_eq!(growth(1 << 24, 1 << 30), 3 << 24);
         assert_eq!(growth(1 << 20, 10), 10);
     }
 }

@@ -103,7 +103,7 @@ impl Folder {
     pub fn open(&self, name: Name) -> Result<File> {
         let path = self.path(name);
         let handle = self.disk.open(&path).map_err(failed(OPEN, &path))?;
-        Ok(File { handle, path: path.into() })
+        Ok(File { handle, path: path.into(), may_wait: true })
     }
 
     pub fn open_if_present(&self, name: Name) -> Result<Option<File>> {
@@ -116,7 +116,7 @@ impl Folder {
     pub fn create_file(&self, name: Name) -> Result<File> {
         let path = self.path(name);
         let handle = self.disk.create(&path).map_err(failed("create", &path))?;
-        Ok(File { handle, path: path.into() })
+        Ok(File { handle, path: path.into(), may_wait: true })
     }
 
     pub fn write_atomically(&self, name: Name, bytes: &[u8]) -> Result<()> {
@@ -152,6 +152,7 @@ impl Folder {
 pub(crate) struct File {
     handle: Arc<dyn DiskFile>,
     path: Arc<Path>,
+    may_wait: bool,
 }
 
 impl File {
@@ -159,10 +160,19 @@ impl File {
         &self.path
     }
 
+    /// One whose reads fail where they would have to wait for the device.
+    pub fn cached(&self) -> Self {
+        Self { may_wait: false, ..self.clone() }
+    }
+
     /// Returns `None` if the file ends too early.
     pub fn read(&self, position: u64, len: usize) -> Result<Option<Bytes>> {
         let mut bytes = vec![0; len];
-        match self.handle.read_at(position, &mut bytes) {
+        let read = match self.may_wait {
+            true => self.handle.read_at(position, &mut bytes),
+            false => self.handle.read_cached_at(position, &mut bytes),
+        };
+        match read {
             Ok(()) => Ok(Some(bytes.into())),
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
             Err(error) => Err(failed(READ, &self.path)(error)),
@@ -177,6 +187,10 @@ impl File {
 
     pub fn write(&self, position: u64, bytes: &[u8]) -> Result<()> {
         self.handle.write_at(position, bytes).map_err(failed("write", &self.path))
+    }
+
+    pub fn write_parts(&self, position: u64, parts: [&[u8]; 2]) -> Result<()> {
+        self.handle.write_parts_at(position, parts).map_err(failed("write", &self.path))
     }
 
     pub fn set_len(&self, len: u64) -> Result<()> {

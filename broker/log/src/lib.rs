@@ -17,8 +17,8 @@
 //!
 //! let mut builder = BatchBuilder::new(Compression::None);
 //! builder.push(now_ms, None, Some(b"value"), &[]);
-//! let mut batch = builder.build()?.to_vec();
-//! let appended = log.append_as_leader(&mut batch, LeaderEpoch(0), now_ms)?;
+//! let batch = builder.leader_epoch(LeaderEpoch(0)).build()?;
+//! let appended = log.append_as_leader(&batch, LeaderEpoch(0), now_ms)?;
 //! let high_watermark = appended.last_offset + 1;
 //!
 //! let plan = log.plan_read(0, high_watermark, 1 << 20, true)?;

@@ -173,6 +173,15 @@ impl SegmentView {
         self.unless_raced(self.scanner(early_enough).and_then(read))
     }
 
+    /// The scanner of [`Self::scan`], if it needs no file opened and no index read. Its reads fail
+    /// unless they are cached.
+    pub fn cached_scanner(&self, early_enough: impl Fn(&Mark) -> bool) -> Option<Scanner> {
+        let (Summary { start, end, .. }, recent) = (self.summary, self.index.recent());
+        let is_all_in_memory = self.index.len() == recent.len() as u64;
+        let from = recent.iter().copied().rfind(early_enough).or(is_all_in_memory.then_some(start));
+        Some(Scanner::between(self.file.as_ref()?.cached(), from?, end))
+    }
+
     /// Call after the read: bytes read beside a cut may look damaged, or look fine and be new ones.
     pub fn unless_raced<T>(&self, result: Result<T>) -> Result<T> {
         if self.changes.load(Ordering::SeqCst) == self.changes_seen {

@@ -94,7 +94,7 @@ impl<'a> History<'a> {
     }
 
     fn append(&mut self, batch: &[u8]) -> Result<(), LogError> {
-        self.log.append_confirmed(&mut batch.to_vec(), self.epoch, Serial(1), self.now_ms).map(drop)
+        self.log.append_confirmed(batch, self.epoch, Serial(1), self.now_ms).map(drop)
     }
 
     fn compact(&mut self) -> Result<(), LogError> {

@@ -1,4 +1,4 @@
-//! The broker's one way to a disk. Every call blocks.
+//! The broker's one way to a disk. Every call may block, unless it says otherwise.
 //!
 //! The guarantees are those of POSIX and no more: a file's bytes are durable after
 //! [`DiskFile::sync`], and its name after [`Disk::sync_dir`] of the directory that holds it.
@@ -72,8 +72,16 @@ pub trait DiskFile: Debug + Send + Sync {
     /// Fills `buffer`, or fails with [`io::ErrorKind::UnexpectedEof`].
     fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()>;
 
+    /// The same if that takes no waiting for a device. Otherwise it fails, in any way.
+    fn read_cached_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()>;
+
     /// Writes all of `bytes`. After an error, any part of them may have been written.
     fn write_at(&self, position: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// The same for two parts that follow each other.
+    fn write_parts_at(&self, position: u64, parts: [&[u8]; 2]) -> io::Result<()> {
+        self.write_at(position, &parts.concat())
+    }
 
     fn len(&self) -> io::Result<u64>;
 

@@ -1,7 +1,7 @@
 //! The operating system's file system.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io;
+use std::io::{self, IoSlice};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -91,6 +91,35 @@ impl DiskFile for OsFile {
 
     fn write_at(&self, position: u64, bytes: &[u8]) -> io::Result<()> {
         self.0.write_all_at(bytes, position)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn read_cached_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let (len, flags) = (buffer.len(), rustix::io::ReadWriteFlags::NOWAIT);
+        let read =
+            rustix::io::preadv2(&self.0, &mut [io::IoSliceMut::new(buffer)], position, flags);
+        if read? == len { Ok(()) } else { Err(io::ErrorKind::WouldBlock.into()) }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn read_cached_at(&self, _position: u64, _buffer: &mut [u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn write_parts_at(&self, mut position: u64, parts: [&[u8]; 2]) -> io::Result<()> {
+        let mut slices = parts.map(IoSlice::new);
+        let mut rest = &mut slices[..];
+        IoSlice::advance_slices(&mut rest, 0);
+        while !rest.is_empty() {
+            let written =
+                rustix::io::retry_on_intr(|| rustix::io::pwritev(&self.0, rest, position))?;
+            if written == 0 {
+                return Err(io::ErrorKind::WriteZero.into());
+            }
+            IoSlice::advance_slices(&mut rest, written);
+            position += written as u64;
+        }
+        Ok(())
     }
 
     fn len(&self) -> io::Result<u64> {

@@ -36,6 +36,19 @@ fn files_are_read_and_written_by_position() {
 }
 
 #[test]
+fn parts_are_written_end_to_end_and_a_cached_read_never_passes_for_whole() {
+    on_both_disks(|disk, root| {
+        let file = disk.create(&root.join("file")).unwrap();
+        for (position, parts) in [(0, ["ab", "cd"]), (4, ["", "e"]), (5, ["f", ""]), (6, ["", ""])]
+        {
+            file.write_parts_at(position, parts.map(str::as_bytes)).unwrap();
+        }
+        assert_eq!(contents(disk, root.join("file")).unwrap(), b"abcdef");
+        assert!(file.read_cached_at(4, &mut [0; 3]).is_err());
+    });
+}
+
+#[test]
 fn a_removed_file_stays_readable_through_its_handle() {
     on_both_disks(|disk, root| {
         let file = disk.create(&root.join("file")).unwrap();

@@ -1,7 +1,7 @@
 //! Appending, as leader and as follower. Nothing here syncs.
 
 use bytes::Bytes;
-use klamm_wire::batch::{self, BatchHeader, BatchMut, HEADER_SIZE};
+use klamm_wire::batch::{self, Batch, BatchHeader, HEADER_SIZE, Stamped};
 use klamm_wire::{LeaderEpoch, Serial};
 
 use super::Log;
@@ -28,11 +28,11 @@ pub struct Appended {
 }
 
 impl Log {
-    /// Gives one validated batch its offset and epoch, in place, and appends it unless it is a
-    /// duplicate. Its max timestamp must be right already.
+    /// Appends one validated batch with its offset and epoch filled in, unless it is a duplicate.
+    /// Its max timestamp must be right already.
     pub fn append_as_leader(
         &mut self,
-        batch: &mut [u8],
+        batch: &[u8],
         leader_epoch: LeaderEpoch,
         now_ms: i64,
     ) -> Result<Appended> {
@@ -43,15 +43,16 @@ impl Log {
     /// [`LogError::Unconfirmed`], until its coordinator has said which transaction that is.
     pub fn append_confirmed(
         &mut self,
-        batch: &mut [u8],
+        batch: &[u8],
         leader_epoch: LeaderEpoch,
         confirmed: Serial,
         now_ms: i64,
     ) -> Result<Appended> {
         self.folder.check_usable()?;
-        let header = self
+        let stamped = self
             .stamp(batch, leader_epoch)
             .map_err(|flaw| LogError::InvalidBatch { offset: self.end_offset, flaw })?;
+        let header = *stamped.header();
         let entry = Entry::new(header, batch);
         if let Some(original) = self.producers.check(&entry, confirmed)? {
             return Ok(Appended {
@@ -62,7 +63,7 @@ impl Log {
             });
         }
         self.open_last_segment()?;
-        let written = self.write(batch, &[entry], now_ms);
+        let written = self.write(stamped.parts(), &[entry], now_ms);
         self.folder.poison_on_error(written)?;
         Ok(Appended {
             base_offset: header.base_offset,
@@ -72,14 +73,11 @@ impl Log {
         })
     }
 
-    fn stamp(&self, bytes: &mut [u8], epoch: LeaderEpoch) -> Result<BatchHeader, Flaw> {
+    fn stamp<'a>(&self, bytes: &'a [u8], epoch: LeaderEpoch) -> Result<Stamped<'a>, Flaw> {
         check_follows(self.epochs.last(), epoch)?;
-        let len = bytes.len();
-        let batch = BatchMut::parse(bytes).ok().filter(|batch| batch.header().total_size() == len);
-        let mut batch = batch.ok_or(Flaw::Malformed)?;
-        batch.set_base_offset(self.end_offset);
-        batch.set_leader_epoch(epoch);
-        check_offsets(batch.header()).map(|()| *batch.header())
+        let batch = Batch::parse(bytes).ok().filter(|it| it.header().total_size() == bytes.len());
+        let stamped = Stamped::new(batch.ok_or(Flaw::Malformed)?, self.end_offset, epoch);
+        check_offsets(stamped.header()).map(|()| stamped)
     }
 
     /// Appends the whole batches of a fetch response, and returns how many bytes they are.
@@ -109,7 +107,7 @@ impl Log {
             });
             let (run, later) = pending.split_at(fitting.count().max(1));
             let len: usize = run.iter().map(size).sum();
-            let written = self.write(&bytes[appended..appended + len], run, now_ms);
+            let written = self.write([&[], &bytes[appended..appended + len]], run, now_ms);
             self.folder.poison_on_error(written)?;
             (pending, appended) = (later, appended + len);
         }
@@ -172,14 +170,14 @@ impl Log {
         (is_young && is_open && room >= batch.total_size() as u64).then_some(room)
     }
 
-    /// Writes `bytes`, which `entries` describe, to one segment.
-    fn write(&mut self, bytes: &[u8], entries: &[Entry], now_ms: i64) -> Result<()> {
+    /// Writes `parts`, which together hold the batches of `entries`, to one segment.
+    fn write(&mut self, parts: [&[u8]; 2], entries: &[Entry], now_ms: i64) -> Result<()> {
         let first = entries.first().map(|first| &first.header);
         if let Some(first) = first.filter(|first| self.room_for(first, now_ms).is_none()) {
             self.roll(first.base_offset, now_ms)?;
         }
         if let Some(last) = self.segments.last() {
-            last.open(&self.folder)?.write(last.summary.end.position, bytes)?;
+            last.open(&self.folder)?.write_parts(last.summary.end.position, parts)?;
         }
         entries.iter().try_for_each(|entry| self.record(entry, now_ms))
     }

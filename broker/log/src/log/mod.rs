@@ -155,6 +155,11 @@ impl Log {
         }
     }
 
+    /// Whether it holds the file that appends go to.
+    pub fn is_open(&self) -> bool {
+        self.segments.last().is_some_and(|last| last.file.is_some())
+    }
+
     /// How many files the log keeps open, apart from its plans and jobs.
     pub fn open_files(&self) -> usize {
         self.retired.iter().chain(&self.segments).filter(|segment| segment.file.is_some()).count()

@@ -109,6 +109,17 @@ impl ReadPlan {
         view.scan(|mark| mark.offset <= self.offset, |scanner| self.read_from(scanner))
     }
 
+    /// What [`Self::read`] returns, if that takes no waiting for the disk, finds nothing wrong, and
+    /// comes with no [aborted](Self::aborted) transactions.
+    pub fn read_cached(&self) -> Option<Bytes> {
+        let Some(view) = &self.view else { return Some(Bytes::new()) };
+        if self.aborts.as_ref().is_some_and(|views| !views.is_empty()) {
+            return None;
+        }
+        let scanner = view.cached_scanner(|mark| mark.offset <= self.offset)?;
+        view.unless_raced(self.read_from(scanner)).ok()
+    }
+
     /// The aborted transactions that overlap what [`Self::read`] has returned, by first offset.
     pub fn aborted(&self, read: &[u8]) -> Result<Vec<AbortedTransaction>> {
         let Some(views) = self.aborts.as_ref().filter(|views| !views.is_empty()) else {

@@ -115,7 +115,7 @@ settings! {
     FETCH_MAX_BYTES = setting("fetch.max.bytes", int(1024), "57671680",
         "Bytes of records in one fetch response. A larger first batch still passes.");
     FETCH_SESSION_SLOTS = setting("max.incremental.fetch.session.cache.slots", int(0), "1000",
-        "The most fetch sessions that a broker keeps.");
+        "The most fetch sessions that a broker keeps for consumers.");
     SOCKET_REQUEST_MAX_BYTES = setting("socket.request.max.bytes", int(1), "104857600",
         "The largest request that is read.");
     CONNECTIONS_MAX_IDLE_MS = setting("connections.max.idle.ms", long(-1).except_zero(), "600000",

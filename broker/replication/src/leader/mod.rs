@@ -134,6 +134,25 @@ impl Leader {
         1 + followers < self.assignment.min_isr
     }
 
+    /// A follower in a session does not name a partition of which it has everything. So its last
+    /// fetch of anything counts as one of this partition, until the next append.
+    pub fn credit_level_followers(&mut self, fetched_at: impl Fn(NodeId) -> Option<Duration>) {
+        let level = self.followers.iter_mut().filter(|(_, it)| it.has_reached(self.log_end));
+        for (&node, follower) in level {
+            follower.fetched_at = follower.fetched_at.max(fetched_at(node).unwrap_or_default());
+        }
+    }
+
+    /// The end, start and clean offset of a follower's log, by the last fetch that was counted.
+    pub fn reported_by(&self, node: NodeId) -> Option<[i64; 3]> {
+        self.followers.get(&node).and_then(|it| Some([it.end?, it.start, it.clean_offset]))
+    }
+
+    /// Whether time alone can bring [`Self::end_overdue_hold`] or [`Self::propose_shrink`] to act.
+    pub fn waits_for_a_follower(&self) -> bool {
+        self.hold.is_some() || self.isr_followers().any(|(_, it)| !it.has_reached(self.log_end))
+    }
+
     pub fn has_follower(&self, node: NodeId) -> bool {
         self.followers.contains_key(&node)
     }

@@ -224,6 +224,27 @@ fn a_leader_notices_silent_followers_with_no_controller() {
     assert!(leader.hears_too_few(at(2), at(4)));
 }
 
+#[test]
+fn a_follower_is_heard_through_its_other_fetches_only_while_it_has_everything() {
+    let mut leader = leader(&[1, 2]);
+    fetch(&mut leader, 2, 10, 1);
+    leader.credit_level_followers(|_| Some(at(100)));
+    leader.record_append(11, at(101));
+    assert!(!leader.hears_too_few(at(2), at(102)));
+    leader.credit_level_followers(|_| Some(at(103)));
+    assert!(leader.hears_too_few(at(2), at(103)));
+}
+
+#[test]
+fn a_leader_needs_its_clock_only_while_it_waits_for_a_follower() {
+    let mut leader = leader(&[1, 2]);
+    assert!(leader.waits_for_a_follower());
+    fetch(&mut leader, 2, 10, 1);
+    assert!(!leader.waits_for_a_follower() && !leader.propose_shrink(LIMITS, at(1000)));
+    leader.record_append(11, at(1000));
+    assert!(leader.waits_for_a_follower());
+}
+
 /// Alone in the ISR, it takes a record between any two fetches of broker 2, up to the fourth.
 fn outrunning_leader() -> Leader {
     let position = Position { log_start: 0, log_end: 10, high_watermark: 10 };

@@ -1,78 +1,214 @@
 //! `Fetch`, for consumers and followers: plan, wait until there is enough, then read.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::future::select_all;
 use klamm_metadata::Image;
 use klamm_metadata::access::Direction;
 use klamm_wire::batch::{self, Compression};
 use klamm_wire::messages::fetch::{
-    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse,
-    LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, LeaderIdAndEpoch,
+    NodeEndpoint, PartitionData,
 };
-use klamm_wire::{ErrorCode, NodeId, TopicId};
-use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use klamm_wire::{ErrorCode, PartitionId, TopicId};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::fetch_plan::{Plan, Target, size};
+use super::fetch_read::read;
+use super::fetch_session::Session;
 use super::leaders::{self, LeaderEndpoint, Redirects};
 use super::{RequestContext, millis};
 use crate::broker::Broker;
-use crate::replicas::{Fetcher, Isolation, Status};
+use crate::replicas::{Fetcher, Isolation, Watch, Watching};
 
-/// Serves a full fetch, whatever it says of a session.
-pub(super) async fn serve(
+pub(super) async fn handle(
     broker: &Arc<Broker>,
     context: &RequestContext,
-    request: FetchRequest,
+    mut request: FetchRequest,
 ) -> FetchResponse {
-    let fetcher = match identify(context, &request) {
-        Ok(fetcher) => fetcher,
+    let (mut topics, slot) =
+        (std::mem::take(&mut request.topics), &context.connection.fetch_session);
+    let opened = identify(context, &request).and_then(|fetcher| {
+        let session = slot.take(broker, &request, &mut topics, fetcher, context.version)?;
+        Ok((fetcher, session))
+    });
+    let (fetcher, mut session) = match opened {
+        Ok(opened) => opened,
         Err(error_code) => return FetchResponse { error_code, ..FetchResponse::default() },
     };
-    let is_for_consumer = matches!(fetcher, Fetcher::Consumer { .. });
-    let mut max_bytes = size(request.max_bytes).min(broker.config.limits.fetch_max_bytes);
-    let quota = is_for_consumer.then(|| context.quota(broker, Direction::Fetch)).flatten();
-    let (deadline, mut is_over_quota) = (Instant::now() + millis(request.max_wait_ms), false);
-    if let Some(quota) = &quota {
-        let within_quota = context.until_within_quota(broker, Direction::Fetch);
-        is_over_quota = timeout_at(deadline, within_quota).await.is_err();
-        max_bytes = max_bytes.min(quota.bytes_per_second.try_into().unwrap_or(usize::MAX));
-    }
-    let max_bytes = max_bytes.min(broker.memory.fair_share());
-    let image = broker.image();
-    let targets = locate(broker, &image, context, &request, fetcher);
-    // Subscribing before planning leaves no moment in which a change could be missed.
-    let mut changes: Vec<_> =
-        targets.iter().flat_map(|it| &it.replica).map(|it| it.subscribe()).collect();
-    let plan = loop {
-        let mut plan = Plan::make(&broker.replicas, &targets, fetcher, max_bytes, &image);
-        if is_over_quota {
-            break plan.without_records();
-        }
-        if plan.is_due(size(request.min_bytes).min(max_bytes)) {
-            break plan;
-        }
-        let is_worth_another_look = tokio::select! {
-            biased;
-            has_changed = any_change(&mut changes, deadline) => has_changed,
-            () = plan.tokens() => true,
-        };
-        if !is_worth_another_look {
-            break plan;
-        }
+    let mut fetch = Fetch {
+        broker,
+        context,
+        request: &request,
+        fetcher,
+        watch: session.as_ref().map_or_else(Watch::default, |it| it.watch().clone()),
+        watching: BTreeMap::new(),
+        session: session.as_deref_mut(),
+        topics,
+        targets: Vec::new(),
     };
-    // The connection takes over once the response exists. A follower never waits for memory, since
-    // the writes that hold it may be waiting for that follower.
-    let mut lease = broker.memory.lease();
-    match is_for_consumer {
-        true => lease.grow(plan.bytes()).await,
-        false => lease.add(plan.bytes()),
+    let response = fetch.serve().await;
+    slot.put_back(session);
+    response
+}
+
+struct Fetch<'a> {
+    broker: &'a Broker,
+    context: &'a RequestContext,
+    request: &'a FetchRequest,
+    fetcher: Fetcher<'a>,
+    session: Option<&'a mut Session>,
+    watch: Watch,
+    /// One for each, however often it is named. A session keeps these itself.
+    watching: BTreeMap<PartitionId, Watching>,
+    /// The request's. In a session, those with a partition that is awake.
+    topics: Vec<FetchTopic>,
+    /// One for each partition of `topics`.
+    targets: Vec<Target>,
+}
+
+impl Fetch<'_> {
+    async fn serve(&mut self) -> FetchResponse {
+        let (broker, context, is_for_consumer) =
+            (self.broker, self.context, self.fetcher.is_consumer());
+        let mut max_bytes = size(self.request.max_bytes).min(broker.config.limits.fetch_max_bytes);
+        let quota = is_for_consumer.then(|| context.quota(broker, Direction::Fetch)).flatten();
+        let deadline = Instant::now() + millis(self.request.max_wait_ms);
+        let mut is_over_quota = false;
+        if let Some(quota) = &quota {
+            let within_quota = context.until_within_quota(broker, Direction::Fetch);
+            is_over_quota = timeout_at(deadline, within_quota).await.is_err();
+            max_bytes = max_bytes.min(quota.bytes_per_second.try_into().unwrap_or(usize::MAX));
+        }
+        let max_bytes = max_bytes.min(broker.memory.fair_share());
+        let mut plan = self.plan(max_bytes, deadline).await;
+        if is_over_quota {
+            plan = plan.without_records();
+        }
+        let settled: Vec<_> = plan.answers.iter().map(|answer| answer.is_settled).collect();
+        // The connection takes over once the response exists. A follower never waits for memory,
+        // since the writes that hold it may be waiting for that follower.
+        let mut lease = broker.memory.lease();
+        match is_for_consumer {
+            true => lease.grow(plan.bytes()).await,
+            false => lease.add(plan.bytes()),
+        }
+        let partitions = read(&broker.env, &self.targets, plan, max_bytes, is_for_consumer).await;
+        let bytes = partitions.iter().flat_map(|it| &it.records).map(|records| records.len()).sum();
+        let throttle_time_ms = quota.map_or(0, |_| context.charge(broker, Direction::Fetch, bytes));
+        let mut response = FetchResponse { throttle_time_ms, ..self.respond(partitions) };
+        if let Some(session) = &mut self.session {
+            session.note(&mut response, settled, bytes);
+        }
+        response
     }
-    let partitions = read(broker, &targets, plan, max_bytes, is_for_consumer).await;
-    let bytes = partitions.iter().flat_map(|it| &it.records).map(|records| records.len()).sum();
-    let throttle_time_ms = quota.map_or(0, |_| context.charge(broker, Direction::Fetch, bytes));
-    FetchResponse { throttle_time_ms, ..respond(broker, context, &request, &targets, partitions) }
+
+    /// Waits until there is enough to answer with, or until `deadline`.
+    async fn plan(&mut self, max_bytes: usize, deadline: Instant) -> Plan {
+        let image = self.broker.image();
+        self.locate(0, &image);
+        self.count(&image);
+        let min_bytes = size(self.request.min_bytes).min(max_bytes);
+        let has_entries = self.session.as_ref().is_some_and(|it| !it.is_empty());
+        let can_change = has_entries || !self.watching.is_empty();
+        // A follower that has more to ask for does that, to keep its connection and its session.
+        let can_be_hurried = !self.fetcher.is_consumer();
+        let next_records = self.session.as_ref().and_then(|it| it.expects_records_by());
+        loop {
+            let (changed, known) = (self.watch.take(), self.topics.len());
+            if let Some(session) = &mut self.session {
+                self.topics.extend(session.wake(changed));
+                self.locate(known, &image);
+            }
+            let replicas = &self.broker.replicas;
+            let mut plan = Plan::make(replicas, &self.targets, self.fetcher, max_bytes, &image);
+            let now = Instant::now();
+            let until = match plan.owes_high_watermark() {
+                true => next_records.unwrap_or(now).min(deadline),
+                false => deadline,
+            };
+            if !can_change || now >= until || plan.is_due(min_bytes) {
+                return plan;
+            }
+            tokio::select! {
+                biased;
+                () = self.watch.changed() => {}
+                () = sleep_until(until) => return plan,
+                () = plan.tokens() => {}
+                () = self.context.connection.until_next_request(), if can_be_hurried => return plan,
+            }
+        }
+    }
+
+    /// Finds and watches the replicas of the topics from `first` on.
+    fn locate(&mut self, first: usize, image: &Image) {
+        let (context, sight) = (self.context, self.fetcher.sight());
+        let access = self.fetcher.is_consumer().then_some(&context.access);
+        for named in &self.topics[first..] {
+            let topic =
+                leaders::topic(image, access, context.version, &named.topic, named.topic_id);
+            for wanted in &named.partitions {
+                let replica = leaders::replica(self.broker, image, topic, wanted.partition);
+                match (&replica, &mut self.session) {
+                    (Ok(replica), Some(session)) => session.follow(named, replica, sight),
+                    (Ok(replica), None) => {
+                        self.watching
+                            .entry(replica.id)
+                            .or_insert_with(|| self.watch.add(replica, 0, sight));
+                    }
+                    (Err(_), _) => {}
+                }
+                let topic = topic.map_or(TopicId::ZERO, |it| it.id);
+                self.targets.push(Target { topic, wanted: wanted.clone(), replica });
+            }
+        }
+    }
+
+    /// Takes a follower's word for how far its logs reach.
+    fn count(&mut self, image: &Image) {
+        let Fetcher::Follower { node, epoch } = self.fetcher else { return };
+        self.broker.replicas.note_fetch_by(node, image);
+        for target in &mut self.targets {
+            if let Ok(replica) = &target.replica
+                && let Err(error_code) = replica.count_fetch(&target.wanted, node, epoch, image)
+            {
+                target.replica = Err(error_code);
+            }
+        }
+    }
+
+    fn respond(&mut self, mut partitions: Vec<PartitionData>) -> FetchResponse {
+        let (context, mut redirects) = (self.context, Redirects::new(self.broker));
+        for (target, data) in self.targets.iter().zip(&mut partitions) {
+            suit_old_client(data, context.version);
+            if Isolation::of_level(self.request.isolation_level) != Isolation::ReadCommitted {
+                data.aborted_transactions = None;
+            }
+            let (leader_id, leader_epoch) =
+                redirects.leader(target.topic, data.partition_index, data.error_code);
+            // The leader is of no use without its address, which came with version 16.
+            if context.version >= 16 {
+                data.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+            }
+        }
+        let mut partitions = partitions.into_iter();
+        let responses = self.topics.drain(..).map(|topic| FetchableTopicResponse {
+            partitions: partitions.by_ref().take(topic.partitions.len()).collect(),
+            topic: topic.topic,
+            topic_id: topic.topic_id,
+        });
+        let endpoint = |LeaderEndpoint { node_id, host, port, rack }| NodeEndpoint {
+            node_id,
+            host,
+            port,
+            rack,
+        };
+        FetchResponse {
+            responses: responses.collect(),
+            node_endpoints: redirects.endpoints(context.listener()).map(endpoint).collect(),
+            ..FetchResponse::default()
+        }
+    }
 }
 
 fn identify<'a>(
@@ -86,145 +222,6 @@ fn identify<'a>(
         Ok(Fetcher::Consumer { rack, isolation: Isolation::of_level(request.isolation_level) })
     } else {
         context.access.check_node().map(|()| Fetcher::Follower { node, epoch: state.replica_epoch })
-    }
-}
-
-fn locate<'a>(
-    broker: &Broker,
-    image: &Image,
-    context: &RequestContext,
-    request: &'a FetchRequest,
-    fetcher: Fetcher,
-) -> Vec<Target<'a>> {
-    let mut targets = Vec::new();
-    let access = matches!(fetcher, Fetcher::Consumer { .. }).then_some(&context.access);
-    for requested in &request.topics {
-        let topic =
-            leaders::topic(image, access, context.version, &requested.topic, requested.topic_id);
-        for wanted in &requested.partitions {
-            let replica =
-                leaders::replica(broker, image, topic, wanted.partition).and_then(|replica| {
-                    if let Fetcher::Follower { node, epoch } = fetcher {
-                        replica.count_fetch(wanted, node, epoch, image)?;
-                    }
-                    Ok(replica)
-                });
-            targets.push(Target {
-                topic: topic.map_or(TopicId::ZERO, |it| it.id),
-                wanted,
-                replica,
-            });
-        }
-    }
-    targets
-}
-
-async fn any_change(changes: &mut [watch::Receiver<Status>], deadline: Instant) -> bool {
-    if changes.is_empty() || Instant::now() >= deadline {
-        return false;
-    }
-    let any = select_all(changes.iter_mut().map(|it| Box::pin(it.changed())));
-    let has_changed = timeout_at(deadline, any).await.is_ok();
-    changes.iter_mut().for_each(watch::Receiver::mark_unchanged);
-    has_changed
-}
-
-async fn read(
-    broker: &Broker,
-    targets: &[Target<'_>],
-    mut plan: Plan,
-    max_bytes: usize,
-    is_for_consumer: bool,
-) -> Vec<PartitionData> {
-    let (mut partitions, mut reads) = (Vec::new(), Vec::new());
-    for (target, answer) in targets.iter().zip(std::mem::take(&mut plan.answers)) {
-        let diverging = answer
-            .diverging
-            .map(|it| EpochEndOffset { epoch: it.epoch, end_offset: it.end_offset });
-        if let (Ok(replica), Some(read)) = (&target.replica, answer.plan)
-            && read.estimated_bytes() > 0
-        {
-            reads.push((partitions.len(), replica.clone(), read));
-        }
-        partitions.push(PartitionData {
-            partition_index: target.wanted.partition,
-            error_code: answer.error_code,
-            high_watermark: answer.high_watermark,
-            last_stable_offset: answer.stable_offset,
-            klamm_clean_everywhere: answer.clean_everywhere,
-            log_start_offset: answer.log_start_offset,
-            diverging_epoch: diverging.unwrap_or_default(),
-            preferred_read_replica: answer.preferred_replica.unwrap_or(NodeId::NONE),
-            records: Some(answer.producers.unwrap_or_default()),
-            ..PartitionData::default()
-        });
-    }
-    if reads.is_empty() {
-        plan.charge(&partitions);
-        return partitions;
-    }
-    reads.sort_by_key(|(position, ..)| plan.is_throttled(*position));
-    let read_all = move || {
-        let mut total = 0;
-        for (position, replica, read) in reads {
-            let read = if is_for_consumer {
-                replica.read_for_consumer(&read)
-            } else {
-                replica.read(&read)
-            };
-            match read {
-                // The plans rest on estimates, and a read returns whole batches.
-                Ok((records, _)) if total > 0 && total + records.len() > max_bytes => break,
-                Ok((records, aborted)) => {
-                    let aborted = aborted.iter().map(|it| AbortedTransaction {
-                        producer_id: it.producer,
-                        first_offset: it.first_offset,
-                    });
-                    total += records.len();
-                    partitions[position].aborted_transactions = Some(aborted.collect());
-                    partitions[position].records = Some(records);
-                }
-                Err(error_code) => partitions[position].error_code = error_code,
-            }
-        }
-        plan.charge(&partitions);
-        partitions
-    };
-    broker.env.blocking(read_all).await
-}
-
-fn respond(
-    broker: &Broker,
-    context: &RequestContext,
-    request: &FetchRequest,
-    targets: &[Target],
-    mut partitions: Vec<PartitionData>,
-) -> FetchResponse {
-    let mut redirects = Redirects::new(broker);
-    for (target, data) in targets.iter().zip(&mut partitions) {
-        suit_old_client(data, context.version);
-        if Isolation::of_level(request.isolation_level) != Isolation::ReadCommitted {
-            data.aborted_transactions = None;
-        }
-        let (leader_id, leader_epoch) =
-            redirects.leader(target.topic, data.partition_index, data.error_code);
-        // The leader is of no use without its address, which came with version 16.
-        if context.version >= 16 {
-            data.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
-        }
-    }
-    let mut partitions = partitions.into_iter();
-    let responses = request.topics.iter().map(|topic| FetchableTopicResponse {
-        topic: topic.topic.clone(),
-        topic_id: topic.topic_id,
-        partitions: partitions.by_ref().take(topic.partitions.len()).collect(),
-    });
-    let endpoint =
-        |LeaderEndpoint { node_id, host, port, rack }| NodeEndpoint { node_id, host, port, rack };
-    FetchResponse {
-        responses: responses.collect(),
-        node_endpoints: redirects.endpoints(context.listener()).map(endpoint).collect(),
-        ..FetchResponse::default()
     }
 }
 

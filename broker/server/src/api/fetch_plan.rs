@@ -12,9 +12,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::replicas::{Allowance, FetchAnswer, Fetcher, Partition, Quota, Replicas, Throttle};
 
 /// One partition of the request.
-pub(crate) struct Target<'a> {
+pub(crate) struct Target {
     pub topic: TopicId,
-    pub wanted: &'a FetchPartition,
+    pub wanted: FetchPartition,
     pub replica: Result<Arc<Partition>, ErrorCode>,
 }
 
@@ -26,6 +26,8 @@ pub(crate) struct Plan {
     bytes: usize,
     /// The fetcher should hear this at once, with or without records.
     has_news: bool,
+    /// A follower in sync lacks a high watermark, which can wait a moment for records to go with.
+    owes_high_watermark: bool,
     /// The targets that are throttled, by position.
     throttled: BTreeMap<usize, Quota>,
     allowances: Vec<Allowance>,
@@ -60,8 +62,9 @@ impl Plan {
             // A throttled follower never has the high watermark, but may ask to be told it.
             let knows = target.wanted.high_watermark;
             let awaits_high_watermark = follower.is_some() && (quota.is_none() || knows < 0);
-            plan.has_news |=
-                is_news(&answer) || (awaits_high_watermark && answer.high_watermark > knows);
+            let is_owed = awaits_high_watermark && answer.high_watermark > knows;
+            plan.owes_high_watermark |= is_owed;
+            plan.has_news |= is_news(&answer) || (is_owed && !answer.is_level);
             plan.bytes += bytes_of(&answer);
             plan.answers.push(answer);
         }
@@ -89,6 +92,10 @@ impl Plan {
         self.has_news || self.bytes >= min_bytes || !self.allowances.is_empty()
     }
 
+    pub fn owes_high_watermark(&self) -> bool {
+        self.owes_high_watermark
+    }
+
     /// Returns when tokens that this plan lacked may be there.
     pub async fn tokens(&mut self) {
         match &mut self.retry {
@@ -114,7 +121,7 @@ impl Plan {
 
 /// A follower's request, as far as its throttled partitions need it.
 struct Throttled<'a> {
-    targets: &'a [Target<'a>],
+    targets: &'a [Target],
     fetcher: Fetcher<'a>,
     node: NodeId,
     max_bytes: usize,
@@ -145,12 +152,12 @@ impl Throttled<'_> {
     }
 }
 
-impl Target<'_> {
+impl Target {
     fn plan(&self, fetcher: Fetcher, room: usize, is_first: bool, image: &Image) -> FetchAnswer {
         let limit = size(self.wanted.partition_max_bytes).min(room);
-        let replica = self.replica.clone();
+        let replica = self.replica.as_ref().map_err(|code| *code);
         let answer =
-            replica.and_then(|it| it.plan_fetch(self.wanted, fetcher, limit, is_first, image));
+            replica.and_then(|it| it.plan_fetch(&self.wanted, fetcher, limit, is_first, image));
         answer.unwrap_or_else(FetchAnswer::error)
     }
 }

@@ -78,7 +78,7 @@ static APIS: &[Api] = &[
         audience: Clients,
         start: super::produce::start,
     },
-    api!(Clients, fetch::FetchRequest, super::fetch_session::handle),
+    api!(Clients, fetch::FetchRequest, super::fetch::handle),
     api!(Clients, list_offsets::ListOffsetsRequest, offsets::list),
     api!(Clients, metadata::MetadataRequest, cluster::metadata),
     api!(Clients, offset_commit::OffsetCommitRequest, groups::offset_commit),

@@ -119,7 +119,8 @@ impl Env {
     }
 
     pub(crate) fn spawn_on(&self, lane: Lane, task: impl Future<Output = ()> + Send + 'static) {
-        let stopped = self.0.stopped.clone();
+        // Boxed, or the wrapper would keep room for it twice.
+        let (stopped, task) = (self.0.stopped.clone(), Box::pin(task));
         let task = async move { stopped.run_until_cancelled(task).await.unwrap_or_default() };
         let task = self.0.tasks.track_future(task).instrument(Span::current());
         self.0.executor.spawn(lane, Box::pin(task));

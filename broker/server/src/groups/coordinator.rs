@@ -139,7 +139,7 @@ impl Coordinator {
     pub fn end_transaction(
         &self,
         broker: &Broker,
-        marker: &mut [u8],
+        marker: &[u8],
         producer: ProducerId,
         is_commit: bool,
     ) -> Result<Appended, ErrorCode> {

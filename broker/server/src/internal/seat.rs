@@ -147,8 +147,7 @@ impl<T> Seat<T> {
         confirmed: Serial,
     ) -> Result<(), AppendError> {
         for batch in batches {
-            let (epoch, batch) = (last.leader_epoch, &mut Vec::from(batch));
-            *last = self.partition.append_confirmed(epoch, batch, false, confirmed)?;
+            *last = self.partition.append_confirmed(last.leader_epoch, &batch, false, confirmed)?;
         }
         Ok(())
     }

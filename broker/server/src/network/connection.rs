@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 use klamm_wire::NodeId;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
-use tokio::sync::{Mutex, OwnedMutexGuard, mpsc};
+use tokio::sync::{Mutex, Notify, OwnedMutexGuard, mpsc};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{debug, info};
 
@@ -22,6 +22,8 @@ use crate::security::{Principal, Session};
 
 /// Produce requests that may await their commit together.
 const PIPELINE_DEPTH: usize = 32;
+/// Most requests come whole in one read, and an idle connection holds no more.
+const READ_AHEAD_BYTES: usize = 2048;
 /// How long requests that have arrived may go on once their client has hung up.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 /// A metadata snapshot travels in one frame.
@@ -39,6 +41,28 @@ pub(crate) struct ConnectionInfo {
     pub fetch_session: api::FetchSessionSlot,
     /// Set by a handler whose client is to be hung up on once it has this answer.
     pub close_after_reply: AtomicBool,
+    has_waiting_request: AtomicBool,
+    request_came: Notify,
+}
+
+impl ConnectionInfo {
+    /// Returns once another request waits for the one that is being handled.
+    pub async fn until_next_request(&self) {
+        while !self.has_waiting_request.load(Ordering::SeqCst) {
+            self.request_came.notified().await;
+        }
+    }
+
+    async fn take_turn(&self, order: &Arc<Mutex<()>>) -> OwnedMutexGuard<()> {
+        if let Ok(turn) = order.clone().try_lock_owned() {
+            return turn;
+        }
+        self.has_waiting_request.store(true, Ordering::SeqCst);
+        self.request_came.notify_one();
+        let turn = order.clone().lock_owned().await;
+        self.has_waiting_request.store(false, Ordering::SeqCst);
+        turn
+    }
 }
 
 struct Queued {
@@ -68,6 +92,8 @@ pub(super) async fn serve(broker: Arc<Broker>, door: Arc<Door>, peer: SocketAddr
         first_batch: Default::default(),
         fetch_session: Default::default(),
         close_after_reply: AtomicBool::new(false),
+        has_waiting_request: AtomicBool::new(false),
+        request_came: Notify::new(),
     });
     let (reader, writer) = tokio::io::split(stream);
     let (queue, queued) = mpsc::channel(PIPELINE_DEPTH);
@@ -75,7 +101,7 @@ pub(super) async fn serve(broker: Arc<Broker>, door: Arc<Door>, peer: SocketAddr
         let reader = Reader {
             broker: &broker,
             info: &info,
-            stream: BufReader::new(reader),
+            stream: BufReader::with_capacity(READ_AHEAD_BYTES, reader),
             order: Arc::default(),
             queue,
         };
@@ -148,7 +174,7 @@ impl<R: AsyncRead + Unpin> Reader<'_, R> {
         let Some(frame) = self.read_frame(limit, &mut lease).await? else { return Ok(None) };
         let size = frame.len();
         let start = async {
-            let hold = self.order.clone().lock_owned().await;
+            let hold = self.info.take_turn(&self.order).await;
             let Ok(slot) = self.queue.reserve().await else { return Ok(None) };
             Ok(Some((api::start(self.broker, self.info, frame).await?, hold, slot)))
         };

@@ -98,9 +98,9 @@ pub(crate) async fn serve(
     let door = Arc::new(door);
     loop {
         let (stream, peer, slot) = accept(&broker, &*acceptor, &slots).await;
-        let served = connection::serve(broker.clone(), door.clone(), peer, stream);
+        let (server, door) = (broker.clone(), door.clone());
         broker.env.spawn_on(lane, async move {
-            served.await;
+            connection::serve(server, door, peer, stream).await;
             drop(slot);
         });
     }

@@ -92,6 +92,11 @@ impl Lease {
         self.bytes += bytes;
     }
 
+    /// For an ordinary frame that is yet to come. Such frames get a quarter of the pool at most.
+    pub fn try_advance(&mut self, bytes: usize) -> bool {
+        bytes <= LARGE_BYTES && self.try_grow_within(bytes, self.memory.limit / 4)
+    }
+
     pub fn try_grow(&mut self, bytes: usize) -> bool {
         let (total, limit) = (self.bytes + bytes, self.memory.limit);
         let ceiling = match total {
@@ -99,9 +104,13 @@ impl Lease {
             ..=LARGE_BYTES => limit,
             _ => limit - limit / 4,
         };
+        self.try_grow_within(bytes, ceiling)
+    }
+
+    fn try_grow_within(&mut self, bytes: usize, ceiling: usize) -> bool {
         let fits = |used: usize| used.checked_add(bytes).filter(|it| *it <= ceiling);
         let has_grown = self.memory.used.fetch_update(SeqCst, SeqCst, fits).is_ok();
-        self.bytes = if has_grown { total } else { self.bytes };
+        self.bytes += if has_grown { bytes } else { 0 };
         has_grown
     }
 
@@ -179,6 +188,15 @@ mod tests {
         assert!(waiting.now_or_never().is_some() && !memory.is_short());
         drop((overdrawn, third));
         assert_eq!(memory.used(), 0);
+    }
+
+    #[test]
+    fn frames_that_are_only_announced_get_a_quarter_of_the_pool_at_most() {
+        let memory = Memory::new(16 * MIB);
+        let advance = |bytes| Some(memory.lease()).take_if(|lease| lease.try_advance(bytes));
+        assert!(advance(3 * MIB).is_none());
+        let held = Vec::from_iter(std::iter::from_fn(|| advance(MIB)));
+        assert_eq!((held.len(), memory.used()), (4, 4 * MIB));
     }
 
     #[test]

@@ -114,6 +114,28 @@ impl Peer {
         request: &R,
         limit: Duration,
     ) -> Result<R::Response, PeerError> {
+        self.exchange(to, host, request, limit, std::future::pending()).await
+    }
+
+    /// See [`Connection::call_hurried`].
+    pub async fn call_hurried<R: Request>(
+        &mut self,
+        to: &Address,
+        request: &R,
+        limit: Duration,
+        hurry: impl Future<Output = ()>,
+    ) -> Result<R::Response, PeerError> {
+        self.exchange(to, &to.host, request, limit, hurry).await
+    }
+
+    async fn exchange<R: Request>(
+        &mut self,
+        to: &Address,
+        host: &str,
+        request: &R,
+        limit: Duration,
+        hurry: impl Future<Output = ()>,
+    ) -> Result<R::Response, PeerError> {
         // The connection goes back only after a whole exchange, so this may be dropped anywhere.
         let idle = self.idle.take().filter(|(address, _)| address == to);
         let exchange = async {
@@ -121,7 +143,7 @@ impl Peer {
                 Some((_, connection)) => connection,
                 None => self.dialer.connect(to, host).await?,
             };
-            let response = connection.call(request).await;
+            let response = connection.call_hurried(request, hurry).await;
             Ok((response.map_err(|cause| PeerError::Call(to.clone(), cause))?, connection))
         };
         let (response, connection) =

@@ -36,14 +36,14 @@ impl<'a> Transfer<'a> {
         Self { memory, max_stall, is_response: false, began_at: now, kept_pace_until: now }
     }
 
-    /// Reads the rest of a frame into memory that grows as the bytes arrive.
+    /// Reads the rest of a frame into memory that grows as the bytes arrive, unless there is plenty.
     pub async fn read(
         mut self,
         reader: &mut (impl AsyncBufRead + Unpin),
         size: usize,
         lease: &mut Lease,
     ) -> Result<Bytes, Hangup> {
-        let mut frame = Vec::new();
+        let mut frame = Vec::with_capacity(if lease.try_advance(size) { size } else { 0 });
         while frame.len() < size {
             let missing = size - frame.len();
             if frame.len() == frame.capacity() {

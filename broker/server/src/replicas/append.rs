@@ -67,7 +67,7 @@ impl Partition {
     pub fn append(
         self: &Arc<Self>,
         epoch: LeaderEpoch,
-        batch: &mut [u8],
+        batch: &[u8],
         needs_min_isr: bool,
     ) -> Result<Appended, AppendError> {
         self.append_confirmed(epoch, batch, needs_min_isr, Serial::NONE)
@@ -77,14 +77,15 @@ impl Partition {
     pub fn append_confirmed(
         self: &Arc<Self>,
         epoch: LeaderEpoch,
-        batch: &mut [u8],
+        batch: &[u8],
         needs_min_isr: bool,
         confirmed: Serial,
     ) -> Result<Appended, AppendError> {
         let env = &self.host.env;
         self.update(|state| {
-            let leader = state.leader(epoch).map_err(AppendError::Refused)?;
-            if needs_min_isr && self.host.lacks_replicas(leader) {
+            let leader = state.leader_mut(epoch).map_err(AppendError::Refused)?;
+            // Whatever the acks, since it credits the followers that this write will leave behind.
+            if self.host.lacks_replicas(leader) && needs_min_isr {
                 return Err(AppendError::NotEnoughReplicas(leader.assignment().min_isr));
             }
             if !self.has_room_for(state, batch.len()) {

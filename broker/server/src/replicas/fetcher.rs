@@ -7,30 +7,35 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use klamm_wire::messages::fetch::{
-    FetchPartition, FetchRequest, FetchResponse, FetchTopic, ReplicaState,
+    FetchPartition, FetchRequest, FetchResponse, FetchTopic, ForgottenTopic, ReplicaState,
 };
-use klamm_wire::{NodeId, PartitionId};
+use klamm_wire::{ErrorCode, NodeId, PartitionId};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
 use super::follow::FollowError;
+use super::followed::Followed;
 use super::orders::{Lane, Orders};
+use super::standing::Standing;
 use super::throttle::Allowance;
 use super::{Host, Partition};
+use crate::api::fetch_session::CLOSING_EPOCH;
 use crate::network::Peer;
 
 /// On top of the long poll. It has to let a full response through a slow link.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE_AFTER_BAD_DATA: Duration = Duration::from_secs(1);
+/// A connection that is silent for longer, while new orders wait, is given up.
+const HURRIED_TIMEOUT: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
-pub(super) struct Fetchers(BTreeMap<(NodeId, Lane), watch::Sender<Orders>>);
+pub(super) struct Fetchers(BTreeMap<(NodeId, Lane), watch::Sender<Arc<Orders>>>);
 
 impl Fetchers {
     /// Starts, redirects and ends fetchers, so that they carry out exactly `wanted`.
-    pub fn direct(&mut self, host: &Arc<Host>, wanted: BTreeMap<(NodeId, Lane), Orders>) {
+    pub fn direct(&mut self, host: &Arc<Host>, wanted: BTreeMap<(NodeId, Lane), Arc<Orders>>) {
         self.0.retain(|key, _| wanted.contains_key(key));
         for ((leader, lane), orders) in wanted {
             match self.0.get(&(leader, lane)) {
@@ -46,23 +51,39 @@ impl Fetchers {
     }
 }
 
-async fn run(host: Arc<Host>, leader: NodeId, lane: Lane, mut orders: watch::Receiver<Orders>) {
+async fn run(
+    host: Arc<Host>,
+    leader: NodeId,
+    lane: Lane,
+    mut orders: watch::Receiver<Arc<Orders>>,
+) {
     let mut peer = host.dialer.peer();
     let mut fetcher = Fetcher::new(&host, leader, lane, orders.borrow_and_update().clone());
     loop {
         let Some(round) = fetcher.next_round(&mut orders).await else { return };
         let (link, is_copying) = (fetcher.orders.link.clone(), !round.behind.is_empty());
+        let (mut first, mut second, mut third) = (orders.clone(), orders.clone(), orders.clone());
         // New orders cut a long poll short, since a write may be waiting for this follower. A copy
         // waits only for the leader's throttle, which would be charged for an answer that is lost.
-        let is_urgent = |new: &Orders| !is_copying || new.link != link;
-        let mut watcher = orders.clone();
-        let interruption = async {
-            while watcher.changed().await.is_ok() && !is_urgent(&watcher.borrow_and_update()) {}
+        let hurry = async |orders: &mut watch::Receiver<Arc<Orders>>| match is_copying {
+            true => std::future::pending().await,
+            false => drop(orders.changed().await),
         };
-        tokio::select! {
+        let relinked = async {
+            while first.changed().await.is_ok() && first.borrow_and_update().link == link {}
+        };
+        let given_up = async {
+            hurry(&mut second).await;
+            sleep(HURRIED_TIMEOUT).await;
+        };
+        let may_go_on = tokio::select! {
             biased;
-            () = interruption => {}
-            () = fetcher.fetch(round, &mut peer) => {}
+            may_go_on = fetcher.fetch(round, &mut peer, hurry(&mut third)) => may_go_on,
+            () = relinked => true,
+            () = given_up => true,
+        };
+        if !may_go_on {
+            let _ = timeout(host.config.replication.fetch_backoff, orders.clone().changed()).await;
         }
     }
 }
@@ -71,10 +92,11 @@ pub(super) struct Fetcher<'a> {
     host: &'a Host,
     leader: NodeId,
     lane: Lane,
-    orders: Orders,
+    orders: Arc<Orders>,
     ordered_at: Duration,
-    /// Those that got data go to the back, so that a busy partition cannot starve the others.
-    queue: Vec<Arc<Partition>>,
+    followed: Followed,
+    /// Only the main lane has a session. Every partition of a copy is busy anyway.
+    standing: Standing,
     paused_until: BTreeMap<PartitionId, Duration>,
     /// In a lane that copies, the leader's high watermarks as last heard.
     committed: BTreeMap<PartitionId, i64>,
@@ -85,39 +107,54 @@ pub(super) struct Fetcher<'a> {
 /// One request.
 pub(super) struct Round {
     pub asked: Vec<(PartitionId, FetchPartition)>,
-    /// Those of them that are still being copied.
+    pub forgotten: Vec<PartitionId>,
+    /// With this request taken in. It is lost with the round, and the next one starts afresh.
+    standing: Standing,
+    /// Those that are still being copied.
     behind: BTreeSet<PartitionId>,
     allowance: Option<Allowance>,
     pub max_bytes: i32,
     max_wait: Duration,
 }
 
+impl Round {
+    fn ask(&mut self, id: PartitionId, wanted: FetchPartition) {
+        if self.standing.ask(id, &wanted) {
+            self.asked.push((id, wanted));
+        }
+    }
+}
+
 impl<'a> Fetcher<'a> {
-    pub fn new(host: &'a Host, leader: NodeId, lane: Lane, orders: Orders) -> Self {
+    pub fn new(host: &'a Host, leader: NodeId, lane: Lane, orders: Arc<Orders>) -> Self {
+        let mut followed = Followed::default();
+        followed.match_orders(&orders);
         Self {
             host,
             leader,
             lane,
-            queue: orders.partitions.values().map(|(_, partition)| partition.clone()).collect(),
             orders,
             ordered_at: host.env.now(),
+            followed,
+            standing: Standing::default(),
             paused_until: BTreeMap::new(),
             committed: BTreeMap::new(),
             uncharged_bytes: 0,
         }
     }
 
-    /// Partitions that stay keep their turns, and new ones go first.
-    fn redirect(&mut self, orders: Orders) {
-        let turns: BTreeMap<_, _> = self.queue.iter().map(|it| it.id).zip(0_usize..).collect();
-        let mut committed = std::mem::take(&mut self.committed);
-        committed.retain(|id, _| orders.partitions.contains_key(id));
-        *self = Self { committed, ..Self::new(self.host, self.leader, self.lane, orders) };
-        self.queue.sort_by_key(|partition| turns.get(&partition.id));
+    fn redirect(&mut self, orders: Arc<Orders>) {
+        if orders.link != self.orders.link {
+            self.standing = Standing::default();
+        }
+        self.followed.match_orders(&orders);
+        self.followed.changed().extend(std::mem::take(&mut self.paused_until).into_keys());
+        self.committed.retain(|id, _| orders.partitions.contains_key(id));
+        (self.orders, self.ordered_at) = (orders, self.host.env.now());
     }
 
     /// Waits until there is something to ask for, or no orders any more.
-    async fn next_round(&mut self, orders: &mut watch::Receiver<Orders>) -> Option<Round> {
+    async fn next_round(&mut self, orders: &mut watch::Receiver<Arc<Orders>>) -> Option<Round> {
         let mut throttle = self.host.inbound.subscribe();
         loop {
             if orders.has_changed().ok()? {
@@ -132,7 +169,10 @@ impl<'a> Fetcher<'a> {
             }
             throttle.mark_unchanged();
             let round = self.plan();
-            if !round.asked.is_empty() {
+            if !self.is_flushed(&round) {
+                continue;
+            }
+            if !round.standing.is_empty() {
                 return Some(round);
             }
             let pause = round.max_wait.max(Duration::from_millis(1));
@@ -146,27 +186,55 @@ impl<'a> Fetcher<'a> {
 
     /// A fetch tells the leader that everything before its offset is stored. A copy's fetch can end
     /// its move and so delete a replica that had long been on disk, so a copy is always synced.
-    pub async fn flush(&self) {
-        let is_due = |it: &&Arc<Partition>| match self.lane {
-            Lane::Main => it.flush_is_due(),
-            Lane::Copy(_) => it.has_unsynced_records(),
+    pub async fn flush(&mut self) {
+        let ids = match self.standing.is_open() {
+            true => self.followed.changed().iter().copied().collect(),
+            false => self.followed.in_turn(),
         };
-        join_all(self.queue.iter().filter(is_due).map(Partition::flush)).await;
+        let partitions = ids.into_iter().filter_map(|id| self.followed.get(id));
+        join_all(partitions.filter(|it| self.needs_flush(it)).map(Partition::flush)).await;
+    }
+
+    fn needs_flush(&self, partition: &Partition) -> bool {
+        match self.lane {
+            Lane::Main => partition.flush_is_due(),
+            Lane::Copy(_) => partition.has_unsynced_records(),
+        }
+    }
+
+    /// The lane that a partition has just left may have appended to it since the flush.
+    pub fn is_flushed(&self, round: &Round) -> bool {
+        let mut asked = round.asked.iter().filter_map(|(id, _)| self.followed.get(*id));
+        !asked.any(|partition| self.needs_flush(partition))
     }
 
     pub fn plan(&mut self) -> Round {
         let (now, settings) = (self.host.env.now(), &self.host.config.replication);
-        self.paused_until.retain(|_, until| *until > now);
+        let resumed = self.paused_until.extract_if(.., |_, until| *until <= now);
+        self.followed.changed().extend(resumed.map(|(id, _)| id));
         let resumes = self.paused_until.values().map(|until| *until - now);
-        let max_wait = resumes.fold(settings.fetch_wait_max, Duration::min);
-        let (behind, asked) = (self.queue.iter())
-            .filter(|partition| !self.paused_until.contains_key(&partition.id))
-            .filter_map(|partition| Some((partition.id, partition.next_fetch(self.leader)?)))
-            .partition(|(id, wanted)| self.is_behind(*id, wanted));
-        let max_bytes = settings.fetch_response_max_bytes;
-        let mut round =
-            Round { asked, behind: BTreeSet::new(), allowance: None, max_bytes, max_wait };
-        self.add_copies(&mut round, behind);
+        let (max_wait, mut copies) = (resumes.fold(settings.fetch_wait_max, Duration::min), vec![]);
+        let changed = std::mem::take(self.followed.changed());
+        let ids =
+            if self.standing.is_open() { Vec::from_iter(changed) } else { self.followed.in_turn() };
+        let mut round = Round {
+            asked: Vec::new(),
+            forgotten: Vec::new(),
+            standing: std::mem::take(&mut self.standing),
+            behind: BTreeSet::new(),
+            allowance: None,
+            max_bytes: settings.fetch_response_max_bytes,
+            max_wait,
+        };
+        for id in ids {
+            let partition = self.followed.get(id).filter(|_| !self.paused_until.contains_key(&id));
+            match partition.and_then(|it| it.next_fetch(self.leader)) {
+                Some(wanted) if self.is_behind(id, &wanted) => copies.push((id, wanted)),
+                Some(wanted) => round.ask(id, wanted),
+                None => round.forgotten.extend(round.standing.forget(id).then_some(id)),
+            }
+        }
+        self.add_copies(&mut round, copies);
         round
     }
 
@@ -203,21 +271,35 @@ impl<'a> Fetcher<'a> {
                 wanted.high_watermark = -1;
             }
             round.behind.insert(id);
-            round.asked.push((id, wanted));
+            round.ask(id, wanted);
         }
     }
 
-    async fn fetch(&mut self, round: Round, peer: &mut Peer) {
+    /// False if it has failed, and the next attempt should wait.
+    async fn fetch(
+        &mut self,
+        round: Round,
+        peer: &mut Peer,
+        hurry: impl Future<Output = ()>,
+    ) -> bool {
         let (request, limit) = (self.request(&round), round.max_wait + RESPONSE_TIMEOUT);
-        match peer.call(&self.orders.link.address, &request, limit).await {
-            Ok(response) if response.error_code.is_ok() => return self.take(round, response).await,
-            Ok(response) => {
-                warn!("broker {} refuses to be fetched from: {}", self.leader, response.error_code)
+        match peer.call_hurried(&self.orders.link.address, &request, limit, hurry).await {
+            Ok(response) if response.error_code.is_ok() => {
+                self.take(round, response).await;
+                true
             }
-            Err(error) => debug!("cannot fetch from broker {}: {error}", self.leader),
+            Ok(FetchResponse { error_code: ErrorCode::FETCH_SESSION_ID_NOT_FOUND, .. }) => {
+                round.standing.is_open()
+            }
+            Ok(response) => {
+                warn!("broker {} refuses to be fetched from: {}", self.leader, response.error_code);
+                false
+            }
+            Err(error) => {
+                debug!("cannot fetch from broker {}: {error}", self.leader);
+                false
+            }
         }
-        drop(round);
-        sleep(self.host.config.replication.fetch_backoff).await;
     }
 
     fn request(&self, round: &Round) -> FetchRequest {
@@ -227,7 +309,20 @@ impl<'a> Fetcher<'a> {
             partitions: run.iter().map(|(_, partition)| partition.clone()).collect(),
             ..FetchTopic::default()
         });
+        let forgotten =
+            round.forgotten.chunk_by(|a, b| a.topic == b.topic).map(|run| ForgottenTopic {
+                topic_id: run[0].topic,
+                partitions: run.iter().map(|id| id.index).collect(),
+                ..ForgottenTopic::default()
+            });
         FetchRequest {
+            session_id: round.standing.session_id,
+            session_epoch: if self.lane == Lane::Main {
+                round.standing.epoch
+            } else {
+                CLOSING_EPOCH
+            },
+            forgotten_topics_data: forgotten.collect(),
             replica_state: ReplicaState {
                 replica_id: self.host.config.node_id,
                 replica_epoch: self.orders.link.own_registration,
@@ -254,16 +349,17 @@ impl<'a> Fetcher<'a> {
         if let Some(mut allowance) = round.allowance {
             allowance.spend(bytes(true));
         }
-        let (mut asked, mut served) = (BTreeMap::from_iter(round.asked), Vec::new());
-        for (id, data) in answers {
-            let (Some(asked), Some((_, partition))) =
-                (asked.remove(&id), self.orders.partitions.get(&id))
+        let mut answered = BTreeSet::new();
+        for (id, data) in answers.into_iter().filter(|(id, _)| answered.insert(*id)) {
+            let (Some(asked), Some(partition)) = (round.standing.get(id), self.followed.get(id))
             else {
                 continue;
             };
-            let pause = match partition.take_fetched(&asked, &data).await {
+            let pause = match partition.take_fetched(asked, &data).await {
                 Ok(()) => {
-                    served.extend(data.records.iter().filter(|it| !it.is_empty()).map(|_| id));
+                    if data.records.is_some_and(|records| !records.is_empty()) {
+                        self.followed.send_to_back(id);
+                    }
                     if self.lane != Lane::Main {
                         self.committed.insert(id, data.high_watermark);
                     }
@@ -277,8 +373,8 @@ impl<'a> Fetcher<'a> {
             };
             self.paused_until.insert(id, self.host.env.now() + pause);
         }
-        served.sort_unstable();
-        self.queue.sort_by_key(|partition| served.binary_search(&partition.id).is_ok());
+        self.followed.changed().extend(answered);
+        self.standing = round.standing.answered(response.session_id);
     }
 
     /// A leader's error most often means that it is a moment behind with the metadata. So the

@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, info};
 
 use super::Partition;
-use super::partition::Role;
+use super::agenda::Appointment;
+use super::partition::{Role, State};
 use crate::broker::Broker;
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
@@ -31,8 +32,10 @@ pub(super) async fn watch_followers(broker: Arc<Broker>) {
         if now - std::mem::replace(&mut checked_at, now) > CHECK_EVERY * 2 {
             continue;
         }
-        for partition in broker.replicas.all().iter().filter(|it| it.status().is_leader) {
+        let due = broker.replicas.host.lag_checks.take_due(now);
+        for partition in due.into_iter().filter_map(|id| broker.replicas.get(id)) {
             partition.update(|state| {
+                state.next_lag_check = Appointment::default();
                 let Role::Leader(leader) = &mut state.role else { return };
                 leader.end_overdue_hold(now);
                 if leader.propose_shrink(limits, now) {
@@ -93,6 +96,12 @@ async fn send(broker: &Broker, batch: &[(IsrProposal, Arc<Partition>)]) {
 }
 
 impl Partition {
+    pub(super) fn book_lag_check(&self, state: &mut State) {
+        let waits = matches!(&state.role, Role::Leader(leader) if leader.waits_for_a_follower());
+        let at_next_round = waits.then_some(Duration::ZERO);
+        self.host.lag_checks.book(self.id, &mut state.next_lag_check, at_next_round);
+    }
+
     fn proposal(&self) -> Option<IsrProposal> {
         match &self.state.lock().role {
             Role::Leader(leader) => leader.proposal().cloned(),

@@ -1,5 +1,6 @@
 //! The partitions that this broker holds, and the tasks that keep them replicated.
 
+mod agenda;
 mod append;
 mod assignment;
 mod compaction;
@@ -7,6 +8,7 @@ mod delete;
 mod directories;
 mod fetcher;
 mod follow;
+mod followed;
 mod isr;
 mod orders;
 mod outlook;
@@ -15,10 +17,12 @@ mod read;
 mod repair;
 mod reserve;
 mod set_aside;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod throttle;
 mod upkeep;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -29,8 +33,10 @@ use klamm_metadata::Image;
 use klamm_metadata::messages::LogEnd;
 use klamm_wire::{ErrorCode, NodeId, PartitionId};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
+use tokio::sync::watch::{Receiver, Sender};
 
+use self::agenda::Agenda;
 pub(crate) use self::append::{AppendError, Appended};
 use self::directories::Removal;
 pub(crate) use self::partition::{Partition, Status};
@@ -38,6 +44,7 @@ pub(crate) use self::read::{FetchAnswer, Fetcher, Isolation, OffsetQuery};
 use self::repair::Fault;
 use self::reserve::Reserve;
 pub(crate) use self::throttle::{Allowance, Quota, Throttle};
+pub(crate) use self::watch::{Sight, Watch, Watching};
 use crate::broker::Broker;
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -51,7 +58,7 @@ pub(crate) struct Replicas {
     /// Exists from a recovery of the quorum until the strays have been set aside.
     unsorted_marker: PathBuf,
     partitions: RwLock<BTreeMap<PartitionId, Arc<Partition>>>,
-    applied: watch::Sender<Arc<Image>>,
+    applied: Sender<Arc<Image>>,
     log_ends: Mutex<BTreeMap<PartitionId, LogEnd>>,
     /// Failed replicas whose logs are fit to be opened again.
     repaired: Mutex<BTreeSet<PartitionId>>,
@@ -75,6 +82,11 @@ struct Host {
     /// The partitions that may have an ISR change to send.
     proposing: Mutex<BTreeSet<PartitionId>>,
     new_proposal: Notify,
+    /// The leaders that wait for a follower.
+    lag_checks: Agenda,
+    upkeep: Agenda,
+    /// When each broker last fetched from this one.
+    fetched_at: Mutex<BTreeMap<NodeId, Duration>>,
     failed: Mutex<BTreeMap<PartitionId, Fault>>,
     reserve: Reserve,
     inbound: Arc<Throttle>,
@@ -91,6 +103,9 @@ impl Replicas {
             dialer,
             proposing: Mutex::default(),
             new_proposal: Notify::new(),
+            lag_checks: Agenda::default(),
+            upkeep: Agenda::default(),
+            fetched_at: Mutex::default(),
             failed: Mutex::default(),
             reserve: Reserve::default(),
             inbound: Throttle::new(env),
@@ -102,7 +117,7 @@ impl Replicas {
             dir: dir.partitions(),
             unsorted_marker: unsorted_marker(&dir.metadata()),
             partitions: RwLock::default(),
-            applied: watch::Sender::default(),
+            applied: Sender::default(),
             log_ends: Mutex::default(),
             repaired: Mutex::default(),
             repair_turn: Arc::default(),
@@ -145,7 +160,7 @@ impl Replicas {
 
     /// The newest image that the partitions have acted on. It is empty until one holds the
     /// registration of this very process.
-    pub fn applied(&self) -> watch::Receiver<Arc<Image>> {
+    pub fn applied(&self) -> Receiver<Arc<Image>> {
         self.applied.subscribe()
     }
 
@@ -165,6 +180,14 @@ impl Replicas {
             Some(LogEnd { id, leader_epoch, end_offset, is_damaged: true, ..LogEnd::default() })
         });
         self.log_ends.lock().values().cloned().chain(damaged).collect()
+    }
+
+    /// A fetch in a session speaks for the partitions that it does not name, too.
+    pub fn note_fetch_by(&self, node: NodeId, image: &Image) {
+        let mut fetched_at = self.host.fetched_at.lock();
+        if fetched_at.insert(node, self.host.env.now()).is_none() {
+            fetched_at.retain(|&node, _| image.broker(node).is_some());
+        }
     }
 
     pub async fn news_for_controller(&self) {

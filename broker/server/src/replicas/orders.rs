@@ -20,7 +20,6 @@ pub(super) enum Lane {
 }
 
 /// What one fetcher is to do.
-#[derive(Clone)]
 pub(super) struct Orders {
     pub link: Link,
     pub partitions: BTreeMap<PartitionId, (LeaderEpoch, Arc<Partition>)>,
@@ -48,8 +47,8 @@ impl Replicas {
         &self,
         image: &Image,
         own_registration: BrokerEpoch,
-    ) -> BTreeMap<(NodeId, Lane), Orders> {
-        let mut followed: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    ) -> BTreeMap<(NodeId, Lane), Arc<Orders>> {
+        let mut followed: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for partition in self.all() {
             if let Some(state) = image.partition(partition.id)
                 && let Some(leader) = state.leader.filter(|&leader| leader != self.node())
@@ -57,11 +56,11 @@ impl Replicas {
                 followed
                     .entry((leader, self.lane(image, &partition, state, leader)))
                     .or_default()
-                    .insert(partition.id, (state.leader_epoch, partition));
+                    .push((partition.id, (state.leader_epoch, partition)));
             }
         }
         let listener = &self.host.config.inter_broker_listener;
-        let orders = |((node, lane), partitions): ((NodeId, Lane), _)| {
+        let orders = |((node, lane), partitions): ((NodeId, Lane), Vec<_>)| {
             let leader = image.broker(node)?;
             let Some(endpoint) = leader.endpoint(listener) else {
                 error!("cannot follow broker {node}: it has no listener named {listener}");
@@ -69,7 +68,10 @@ impl Replicas {
             };
             let address = Address { host: endpoint.host.clone(), port: endpoint.port };
             let link = Link { address, leader_registration: leader.epoch, own_registration };
-            Some(((node, lane), Orders { link, partitions }))
+            Some((
+                (node, lane),
+                Arc::new(Orders { link, partitions: partitions.into_iter().collect() }),
+            ))
         };
         followed.into_iter().filter_map(orders).collect()
     }

@@ -1,5 +1,6 @@
 //! One replica: its log, its role, and the lock that keeps them in step.
 
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,9 @@ use tokio::sync::watch;
 use tracing::debug;
 
 use super::Host;
+use super::agenda::Appointment;
 use super::upkeep::{Checkpointed, log_config};
+use super::watch::{Sight, Watchers};
 
 pub(crate) struct Partition {
     pub id: PartitionId,
@@ -23,6 +26,7 @@ pub(crate) struct Partition {
     pub(super) state: Mutex<State>,
     /// Held through a sync, a truncation or the removal of the files, so that none overlap.
     pub(super) disk_turn: Arc<tokio::sync::Mutex<()>>,
+    pub(super) watchers: Arc<Watchers>,
     status: watch::Sender<Status>,
 }
 
@@ -42,6 +46,14 @@ pub(super) struct State {
     pub rebalanced: Vec<NodeId>,
     pub is_flushing: bool,
     pub checkpointed: Checkpointed,
+    pub next_upkeep: Appointment,
+    pub next_lag_check: Appointment,
+}
+
+/// All that a fetch from or for a replica depends on, apart from its assignment.
+struct Fetchable {
+    by_all: (Discriminant<Role>, [i64; 3]),
+    by_followers: [i64; 5],
 }
 
 pub(super) enum Role {
@@ -97,6 +109,8 @@ impl Partition {
             rebalanced: Vec::new(),
             is_flushing: false,
             checkpointed: Checkpointed::new(&log, host.env.now()),
+            next_upkeep: Appointment::default(),
+            next_lag_check: Appointment::default(),
             log,
         };
         let status = watch::Sender::new(state.status());
@@ -106,6 +120,7 @@ impl Partition {
             host,
             state: Mutex::new(state),
             disk_turn: Arc::default(),
+            watchers: Arc::default(),
             status,
         })
     }
@@ -127,7 +142,10 @@ impl Partition {
     /// Whether this broker leads the partition and cannot accept `acks=all` for it.
     pub fn lacks_replicas(&self) -> bool {
         self.status().is_leader
-            && matches!(&self.state.lock().role, Role::Leader(leader) if self.host.lacks_replicas(leader))
+            && match &mut self.state.lock().role {
+                Role::Leader(leader) => self.host.lacks_replicas(leader),
+                _ => false,
+            }
     }
 
     pub fn knows_producer(&self, producer: ProducerId) -> bool {
@@ -142,8 +160,17 @@ impl Partition {
     /// Changes the state under its lock, and then tells those who wait on it.
     pub(super) fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
+        let before = state.fetchable();
         let result = change(&mut state);
         state.settle();
+        let after = state.fetchable();
+        if after.by_all != before.by_all {
+            self.watchers.tell(Sight::Committed);
+        } else if after.by_followers != before.by_followers {
+            self.watchers.tell(Sight::Everything);
+        }
+        self.book_upkeep(&mut state);
+        self.book_lag_check(&mut state);
         if matches!(state.role, Role::Leader(_)) && state.flush_is_due() && !state.is_flushing {
             state.is_flushing = true;
             self.host.env.spawn(self.clone().flush_as_leader());
@@ -187,6 +214,7 @@ impl Partition {
                 (role, None) => *role = Role::Idle,
             }
         });
+        self.watchers.tell(Sight::Committed);
     }
 
     /// Stops leading or following, unless the replica is out of service anyway.
@@ -212,7 +240,10 @@ impl Partition {
 }
 
 impl Host {
-    pub(super) fn lacks_replicas(&self, leader: &Leader) -> bool {
+    pub(super) fn lacks_replicas(&self, leader: &mut Leader) -> bool {
+        let fetched_at = self.fetched_at.lock();
+        leader.credit_level_followers(|node| fetched_at.get(&node).copied());
+        drop(fetched_at);
         leader.is_under_min_isr() || leader.hears_too_few(self.max_silence(), self.env.now())
     }
 
@@ -239,6 +270,14 @@ impl State {
     pub fn leader(&self, requested: LeaderEpoch) -> Result<&Leader, ErrorCode> {
         self.check_epoch(requested)?;
         match &self.role {
+            Role::Leader(leader) => Ok(leader),
+            _ => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+        }
+    }
+
+    pub fn leader_mut(&mut self, requested: LeaderEpoch) -> Result<&mut Leader, ErrorCode> {
+        self.check_epoch(requested)?;
+        match &mut self.role {
             Role::Leader(leader) => Ok(leader),
             _ => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
         }
@@ -271,6 +310,23 @@ impl State {
             }
         }
         self.stable_offset = self.log.advance_stable_offset(self.high_watermark);
+    }
+
+    fn fetchable(&self) -> Fetchable {
+        let log = &self.log;
+        Fetchable {
+            by_all: (
+                discriminant(&self.role),
+                [self.high_watermark, self.stable_offset, log.start_offset()],
+            ),
+            by_followers: [
+                log.end_offset(),
+                log.stored_start_offset(),
+                log.stored_clean_offset(),
+                log.clean_everywhere(),
+                log.safe_below(),
+            ],
+        }
     }
 
     fn status(&self) -> Status {

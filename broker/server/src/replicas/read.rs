@@ -1,5 +1,6 @@
 //! Reads: planned under a partition's lock, and carried out after it is released.
 
+use std::iter::zip;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -12,6 +13,7 @@ use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId};
 use tracing::error;
 
 use super::partition::{Partition, Role, State};
+use super::watch::Sight;
 
 /// Tells a follower to empty its log and copy it anew.
 pub(super) const LEFT_BEHIND: ErrorCode = ErrorCode::POSITION_OUT_OF_RANGE;
@@ -42,6 +44,16 @@ pub(crate) enum Fetcher<'a> {
     },
 }
 
+impl Fetcher<'_> {
+    pub fn is_consumer(self) -> bool {
+        matches!(self, Self::Consumer { .. })
+    }
+
+    pub fn sight(self) -> Sight {
+        if self.is_consumer() { Sight::Committed } else { Sight::Everything }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct FetchAnswer {
     pub error_code: ErrorCode,
@@ -54,6 +66,10 @@ pub(crate) struct FetchAnswer {
     pub plan: Option<ReadPlan>,
     /// For a follower that must start anew at `log_start_offset`. It travels in place of records.
     pub producers: Option<Bytes>,
+    /// Neither side would learn anything from the same fetch, until the partition changes.
+    pub is_settled: bool,
+    /// A follower in sync has every record, though perhaps not the high watermark.
+    pub is_level: bool,
 }
 
 impl FetchAnswer {
@@ -107,6 +123,12 @@ impl Partition {
                 (state.log.start_offset()..=state.log.end_offset()).contains(&wanted.fetch_offset);
             let counts = in_log && state.divergence(wanted).is_none();
             if let (Role::Leader(leader), true) = (&mut state.role, counts) {
+                // A fetch from an abandoned connection can come late. The follower's session then
+                // has to say again what it has said.
+                let is_behind = |known: [i64; 3]| zip(report_in(wanted), known).any(|(a, b)| a < b);
+                if leader.reported_by(node).is_some_and(is_behind) {
+                    self.watchers.tell(Sight::Everything);
+                }
                 leader.record_fetch(node, epoch, wanted.fetch_offset, self.host.env.now())?;
                 leader.record_start(node, wanted.log_start_offset);
                 leader.record_clean_offset(node, wanted.klamm_clean_offset);
@@ -178,6 +200,18 @@ impl Partition {
                     state.log.include_aborts(&mut plan);
                 }
                 answer.plan = Some(plan);
+                let is_at_end = wanted.fetch_offset >= below;
+                if let (Role::Leader(leader), Fetcher::Follower { node, .. }) =
+                    (&state.role, fetcher)
+                {
+                    answer.is_level = is_at_end
+                        && leader.assignment().isr.contains(&node)
+                        && leader.reported_by(node) == Some(report_in(wanted));
+                    answer.is_settled =
+                        answer.is_level && wanted.high_watermark >= answer.high_watermark;
+                } else {
+                    answer.is_settled = is_at_end;
+                }
             }
             Err(error) => answer.error_code = error.code(),
         }
@@ -220,6 +254,12 @@ impl Partition {
     ) -> Result<(Bytes, Vec<AbortedTransaction>), ErrorCode> {
         let read = plan.read().and_then(|records| plan.aborted(&records).map(|it| (records, it)));
         read.map_err(|error| self.read_failed(&error))
+    }
+
+    /// What either way of reading would return, if that is at hand without the disk.
+    pub fn read_cached(plan: &ReadPlan) -> Option<(Bytes, Vec<AbortedTransaction>)> {
+        let records = plan.read_cached().filter(|records| end_if_empty(records).is_none());
+        records.map(|records| (records, Vec::new()))
     }
 
     /// As [`Self::read`], but it goes on past a stretch that compaction has emptied. An answer with
@@ -320,6 +360,11 @@ impl Partition {
             .contains(&wanted)
             .then(|| state.end_of_epoch(wanted)))
     }
+}
+
+/// As [`Leader::reported_by`] gives it back.
+fn report_in(wanted: &FetchPartition) -> [i64; 3] {
+    [wanted.fetch_offset, wanted.log_start_offset.max(0), wanted.klamm_clean_offset]
 }
 
 /// The offset after some batches, if none of them has a record.

@@ -9,6 +9,7 @@ use klamm_metadata::settings::TopicSettings;
 use tokio::time::sleep;
 use tracing::info;
 
+use super::agenda::Appointment;
 use super::partition::State;
 use super::{Partition, Replicas};
 use crate::broker::Broker;
@@ -35,16 +36,17 @@ pub(super) fn log_config(topic: &TopicSettings) -> LogConfig {
     }
 }
 
-/// When a log last got a recovery point, and its start, high watermark and end at that time.
+/// A log's start, high watermark and end when it last got a recovery point.
 pub(super) struct Checkpointed {
-    at: Duration,
     offsets: [i64; 3],
+    /// When that was, or when the log woke. `None` while it rests, with its files closed.
+    at: Option<Duration>,
 }
 
 impl Checkpointed {
     pub fn new(log: &Log, now: Duration) -> Self {
         Self {
-            at: now,
+            at: Some(now),
             offsets: [log.start_offset(), log.stored_high_watermark(), log.recovery_point()],
         }
     }
@@ -54,21 +56,37 @@ impl State {
     fn offsets(&self) -> [i64; 3] {
         [self.log.start_offset(), self.high_watermark, self.log.end_offset()]
     }
+
+    fn has_changed(&self) -> bool {
+        self.offsets() != self.checkpointed.offsets || self.has_deleted()
+    }
+
+    /// Deleted records come back after a crash, and keep their disk space, until a checkpoint.
+    fn has_deleted(&self) -> bool {
+        self.log.stored_start_offset() < self.log.start_offset()
+    }
+
+    /// When to take a checkpoint, or to close the files of a log that has not changed.
+    fn upkeep_at(&self, interval: Duration) -> Option<Duration> {
+        // A repair may hold the disk for long, and all other logs would wait behind it.
+        let since = self.checkpointed.at.filter(|_| self.is_in_service())?;
+        let flush_interval = self.settings.flush_interval.filter(|_| self.has_changed());
+        let wait = flush_interval.map_or(interval, |it| it.min(interval));
+        Some(if self.has_deleted() { Duration::ZERO } else { since + wait })
+    }
 }
 
 pub(super) async fn run(broker: Arc<Broker>) {
-    let (env, logs) = (&broker.env, &broker.config.logs);
+    let (env, logs, replicas) = (&broker.env, &broker.config.logs, &broker.replicas);
     let mut retention_due = env.now() + logs.retention_check_interval;
     loop {
         sleep(CHECK_EVERY).await;
-        let applies_retention = env.now() >= retention_due;
-        if applies_retention {
+        if env.now() >= retention_due {
             retention_due = env.now() + logs.retention_check_interval;
+            replicas.all().iter().for_each(Partition::apply_retention);
         }
-        for partition in broker.replicas.all() {
-            if applies_retention {
-                partition.apply_retention();
-            }
+        let due = replicas.host.upkeep.take_due(env.now());
+        for partition in due.into_iter().filter_map(|id| replicas.get(id)) {
             if partition.checkpoint_is_due() {
                 partition.checkpoint().await;
             }
@@ -111,34 +129,36 @@ impl Partition {
         });
     }
 
+    pub(super) fn book_upkeep(&self, state: &mut State) {
+        if state.checkpointed.at.is_none() && (state.has_changed() || state.log.is_open()) {
+            state.checkpointed.at = Some(self.host.env.now());
+        }
+        let due = state.upkeep_at(self.host.config.logs.checkpoint_interval);
+        self.host.upkeep.book(self.id, &mut state.next_upkeep, due);
+    }
+
     /// A log that has not changed for a whole interval closes its files instead.
     pub(super) fn checkpoint_is_due(&self) -> bool {
-        let (now, interval) = (self.host.env.now(), self.host.config.logs.checkpoint_interval);
         // A truncation may hold the lock for long, and the next round is soon enough.
-        let Some(mut state) = self.state.try_lock() else { return false };
-        // Its repair may hold the disk for long, and all other logs would wait behind it.
-        if !state.is_in_service() {
+        let Some(mut state) = self.state.try_lock() else {
+            self.host.upkeep.put_back(self.id);
             return false;
-        }
-        // Deleted records come back after a crash, and keep their disk space, until then.
-        if state.log.stored_start_offset() < state.log.start_offset() {
-            return true;
-        }
-        let age = now - state.checkpointed.at;
-        if state.offsets() != state.checkpointed.offsets {
-            return age >= state.settings.flush_interval.map_or(interval, |it| it.min(interval));
-        }
-        if age >= interval {
+        };
+        let due = state.upkeep_at(self.host.config.logs.checkpoint_interval);
+        let is_due = due.is_some_and(|at| at <= self.host.env.now());
+        if is_due && !state.has_changed() {
             state.log.release_files();
-            state.checkpointed.at = now;
+            state.checkpointed.at = None;
         }
-        false
+        state.next_upkeep = Appointment::default();
+        self.book_upkeep(&mut state);
+        is_due && state.has_changed()
     }
 
     pub(super) async fn checkpoint(self: &Arc<Self>) {
-        let now = self.host.env.now();
+        let at = Some(self.host.env.now());
         self.sync(move |state| {
-            state.checkpointed = Checkpointed { at: now, offsets: state.offsets() };
+            state.checkpointed = Checkpointed { at, offsets: state.offsets() };
             state.log.begin_sync(state.high_watermark)
         })
         .await;

@@ -88,7 +88,7 @@ fn append(
         serial: wanted.klamm_serial,
     };
     let batch = marker.to_batch(producer, wanted.producer_epoch, broker.env.unix_ms());
-    let batch = &mut Vec::from(batch.map_err(|error| error.error_code())?);
+    let batch = &batch.map_err(|error| error.error_code())?;
     let appended = match InternalTopic::named(topic) {
         None => partition.append(LeaderEpoch::NONE, batch, true).map_err(|error| error.code()),
         Some(InternalTopic::Transactions) => Err(ErrorCode::INVALID_TOPIC_EXCEPTION),

@@ -42,7 +42,7 @@ pub use error::{BatchError, RecordError, RecordFault};
 pub use header::{BatchHeader, HEADER_SIZE, LOG_OVERHEAD, MAGIC, NO_TIMESTAMP, TimestampType};
 pub use marker::Marker;
 pub use record::{Header, Headers, Record, RecordIter, Records};
-pub use stamp::BatchMut;
+pub use stamp::{BatchMut, Stamped};
 pub use thin::{filler, thinned};
 pub use validate::{ProduceRules, Validated, validate};
 pub use view::{Batch, Batches, TimestampedOffset, batches};

@@ -1,10 +1,41 @@
-//! The changes that a leader makes to a batch in place.
+//! The changes that a leader makes to a batch.
 
 use bytes::BufMut;
 
 use super::header::LEADER_EPOCH_AT;
 use super::{Batch, BatchError, BatchHeader, TimestampType};
 use crate::LeaderEpoch;
+
+/// A batch with its offset and leader epoch filled in, and none of its records copied.
+#[derive(Debug)]
+pub struct Stamped<'a> {
+    header: BatchHeader,
+    /// Neither the CRC nor anything that it covers.
+    head: [u8; STAMPED_BYTES],
+    rest: &'a [u8],
+}
+
+const STAMPED_BYTES: usize = LEADER_EPOCH_AT + size_of::<i32>();
+
+impl<'a> Stamped<'a> {
+    pub fn new(batch: Batch<'a>, base_offset: i64, leader_epoch: LeaderEpoch) -> Self {
+        let (old, rest) = batch.as_bytes().split_at(STAMPED_BYTES);
+        let mut head = [0; STAMPED_BYTES];
+        head.copy_from_slice(old);
+        (&mut head[..]).put_i64(base_offset);
+        (&mut head[LEADER_EPOCH_AT..]).put_i32(leader_epoch.0);
+        Self { header: BatchHeader { base_offset, leader_epoch, ..*batch.header() }, head, rest }
+    }
+
+    pub fn header(&self) -> &BatchHeader {
+        &self.header
+    }
+
+    /// Together they are the batch.
+    pub fn parts(&self) -> [&[u8]; 2] {
+        [&self.head, self.rest]
+    }
+}
 
 /// One whole batch whose header can be changed.
 ///

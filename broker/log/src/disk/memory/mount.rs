@@ -234,6 +234,14 @@ impl DiskFile for Handle {
         Ok(())
     }
 
+    /// Every other position counts as cached, so that readers take both of their ways.
+    fn read_cached_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        match position % 2 {
+            0 => self.read_at(position, buffer),
+            _ => Err(ErrorKind::WouldBlock.into()),
+        }
+    }
+
     fn write_at(&self, position: u64, bytes: &[u8]) -> io::Result<()> {
         let mut machine = self.mount.machine.lock();
         let fault = machine.admit(self.mount.life)?;

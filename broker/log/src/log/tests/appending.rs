@@ -50,7 +50,7 @@ fn segments_roll_by_size_and_an_oversized_batch_gets_its_own() {
 fn segments_roll_by_the_brokers_clock_across_a_restart() {
     let mut rig = Rig::new(LogConfig { segment_ms: 100, ..LogConfig::default() });
     for (now_ms, timestamp, segments) in [(1_000, 0, 1), (1_100, i64::MAX, 1), (1_101, 0, 2)] {
-        rig.log.append_as_leader(&mut batch(&[timestamp]), LeaderEpoch(0), now_ms).unwrap();
+        rig.log.append_as_leader(&batch(&[timestamp]), LeaderEpoch(0), now_ms).unwrap();
         assert_eq!(rig.log.segment_count(), segments);
         rig.crash().unwrap();
     }

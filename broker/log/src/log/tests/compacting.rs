@@ -149,9 +149,7 @@ fn merging_does_not_keep_old_records_from_expiring() {
     for now in (0..1000).step_by(10) {
         let mut builder = BatchBuilder::new(Compression::None);
         builder.push(now, Some(now.to_string().as_bytes()), Some(b"x"), &[]);
-        rig.log
-            .append_as_leader(&mut builder.build().unwrap().to_vec(), LeaderEpoch(0), now)
-            .unwrap();
+        rig.log.append_as_leader(&builder.build().unwrap(), LeaderEpoch(0), now).unwrap();
         rig.compact(now + 1);
         rig.log.apply_retention(now, i64::MAX).unwrap();
     }

@@ -116,7 +116,7 @@ fn producers_expire_by_the_brokers_clock_only() {
     let mut rig = Rig::new(config);
     for (producer, timestamp) in [(1, 0), (2, i64::MAX)] {
         let builder = BatchBuilder::new(Compression::None).producer(ProducerId(producer), 0, 0);
-        rig.log.append_as_leader(&mut build(builder, &[timestamp]), LeaderEpoch(0), 5_000).unwrap();
+        rig.log.append_as_leader(&build(builder, &[timestamp]), LeaderEpoch(0), 5_000).unwrap();
     }
     rig.sync();
     rig.lose_power();

@@ -116,8 +116,8 @@ impl Rig {
         }
     }
 
-    pub(super) fn confirmed(&mut self, mut batch: Vec<u8>, serial: i64) -> Result<Appended> {
-        self.log.append_confirmed(&mut batch, LeaderEpoch(0), Serial(serial), 0)
+    pub(super) fn confirmed(&mut self, batch: Vec<u8>, serial: i64) -> Result<Appended> {
+        self.log.append_confirmed(&batch, LeaderEpoch(0), Serial(serial), 0)
     }
 
     /// A whole transaction of one batch, in an epoch of its own.

@@ -117,8 +117,8 @@ impl Rig {
         rig
     }
 
-    fn append(&mut self, mut batch: Vec<u8>, epoch: i32) -> Result<Appended> {
-        self.log.append_as_leader(&mut batch, LeaderEpoch(epoch), 0)
+    fn append(&mut self, batch: Vec<u8>, epoch: i32) -> Result<Appended> {
+        self.log.append_as_leader(&batch, LeaderEpoch(epoch), 0)
     }
 
     fn append_pairs(&mut self, count: usize, epoch: i32) {

@@ -18,6 +18,27 @@ fn plans_and_jobs_can_move_to_other_threads() {
 }
 
 #[test]
+fn a_cached_read_opens_no_file_and_is_checked_like_any_other() {
+    let mut rig = Rig::with_pairs(3);
+    let plan = |rig: &Rig, offset| rig.log.plan_read(offset, 6, ALL, true).unwrap();
+    let cached = |rig: &Rig| Vec::from_iter([0, 2, 4].map(|it| plan(rig, it).read_cached()));
+    let hit = cached(&rig).iter().position(Option::is_some).expect("a batch that is cached");
+    let offset = 2 * i64::try_from(hit).unwrap();
+    assert_eq!(plan(&rig, offset).read_cached().unwrap(), plan(&rig, offset).read().unwrap());
+
+    let file = rig.disk.mount().open(&Path::new(DIR).join(segment_name(0))).unwrap();
+    let last_byte = file.len().unwrap() - 1 - (2 - hit as u64) * PAIR_BYTES;
+    file.write_at(last_byte, &[0xff]).unwrap();
+    assert_eq!(plan(&rig, offset).read_cached(), None);
+
+    rig = Rig::with_pairs(3);
+    rig.sync();
+    rig.log.release_files();
+    let calls = rig.disk.calls();
+    assert_eq!((cached(&rig), rig.disk.calls()), (vec![None; 3], calls));
+}
+
+#[test]
 fn a_read_returns_whole_batches_within_its_bounds() {
     // (offset, below, max bytes, at least one batch) and the base offsets that come back.
     let cases: [(_, &[i64]); 11] = [

@@ -197,7 +197,7 @@ fn a_log_lives_through_all_its_operations_on_a_real_disk() {
     let dir = root.path().join("partition");
     let open = || Log::open(Arc::new(OsDisk), &dir, small_segments(), 0).unwrap();
     let append = |log: &mut Log, sequence, epoch| {
-        log.append_as_leader(&mut produced(1, 0, sequence), LeaderEpoch(epoch), 0).unwrap()
+        log.append_as_leader(&produced(1, 0, sequence), LeaderEpoch(epoch), 0).unwrap()
     };
     let mut log = open();
     (0..10).for_each(|batch| assert!(!append(&mut log, 2 * batch, 0).duplicate));

@@ -5,7 +5,7 @@ use crate::Deleted;
 fn with_segments(newest: [i64; 3], config: LogConfig) -> Rig {
     let mut rig = Rig::new(config);
     for timestamp in newest.into_iter().flat_map(|timestamp| [timestamp; 3]) {
-        rig.log.append_as_leader(&mut batch(&[timestamp; 2]), LeaderEpoch(3), 500).unwrap();
+        rig.log.append_as_leader(&batch(&[timestamp; 2]), LeaderEpoch(3), 500).unwrap();
     }
     rig
 }

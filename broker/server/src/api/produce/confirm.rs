@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use klamm_coordinator::transactions::Producer;
 use klamm_wire::batch::{BatchHeader, TimestampType};
 use klamm_wire::{ErrorCode, LeaderEpoch, Serial};
@@ -16,7 +17,7 @@ pub(super) struct Unconfirmed {
     pub topic: String,
     pub partition: Arc<Partition>,
     pub header: BatchHeader,
-    pub batch: Vec<u8>,
+    pub batch: Bytes,
     pub timestamp_type: TimestampType,
 }
 
@@ -31,7 +32,7 @@ impl Unconfirmed {
         Producer { id: self.header.producer_id, epoch: self.header.producer_epoch }
     }
 
-    fn append(&mut self, serial: Serial, acks: i16) -> Result<Written, Refusal> {
+    fn append(&self, serial: Serial, acks: i16) -> Result<Written, Refusal> {
         let Self { partition, batch, timestamp_type, .. } = self;
         let appended =
             partition.append_confirmed(LeaderEpoch::NONE, batch, acks == ACKS_ALL, serial)?;

@@ -220,10 +220,10 @@ fn write(
         let cause = "the producer's first batch has not been stored";
         return Err(Refusal::Because(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, cause));
     }
-    let mut batch =
+    let batch =
         prepare(data.records.unwrap_or_default(), &settings, version, broker.env.unix_ms())?;
     let timestamp_type = settings.timestamp_type;
-    match partition.append(LeaderEpoch::NONE, &mut batch, acks == ACKS_ALL) {
+    match partition.append(LeaderEpoch::NONE, &batch, acks == ACKS_ALL) {
         Err(error) if error.needs_confirmation() => {
             let (topic, header) = (name.to_owned(), BatchHeader::parse(&batch)?);
             let waiting = Unconfirmed { topic, partition, header, batch, timestamp_type };

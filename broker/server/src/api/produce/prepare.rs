@@ -14,7 +14,7 @@ pub(super) fn prepare(
     settings: &TopicSettings,
     version: i16,
     now_ms: i64,
-) -> Result<Vec<u8>, BatchError> {
+) -> Result<Bytes, BatchError> {
     let rules = ProduceRules {
         now_ms,
         timestamp_type: settings.timestamp_type,
@@ -33,10 +33,13 @@ pub(super) fn prepare(
             return Err(BatchError::TooLarge { size: bytes.len(), limit: rules.max_batch_size });
         }
     }
+    if (header.timestamp_type, header.max_timestamp) == (rules.timestamp_type, max_timestamp) {
+        return Ok(bytes);
+    }
     let mut copy = Vec::from(bytes);
     match rules.timestamp_type {
         TimestampType::CreateTime => BatchMut::parse(&mut copy)?.set_max_timestamp(max_timestamp),
         TimestampType::LogAppendTime => BatchMut::parse(&mut copy)?.set_log_append_time(now_ms),
     }
-    Ok(copy)
+    Ok(copy.into())
 }

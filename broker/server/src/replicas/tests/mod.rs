@@ -2,6 +2,7 @@
 
 mod deleting;
 mod following;
+mod idling;
 mod leading;
 mod moving;
 mod repairing;
@@ -12,20 +13,23 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_log::disk::MemoryDisk;
-use klamm_metadata::record::{PartitionRecord, TopicRecord, TopicSettingRecord};
-use klamm_metadata::{Image, Reassignment, Record};
+use klamm_metadata::record::{BrokerRecord, PartitionRecord, TopicRecord, TopicSettingRecord};
+use klamm_metadata::{Endpoint, Image, Reassignment, Record};
 use klamm_wire::batch::{self, BatchBuilder, Compression};
-use klamm_wire::messages::fetch::{FetchPartition, PartitionData};
+use klamm_wire::messages::fetch::{
+    FetchPartition, FetchResponse, FetchableTopicResponse, PartitionData,
+};
 use klamm_wire::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, PartitionId, TopicId, Uuid};
 
 use super::directories::Departed;
-use super::{Appended, Fetcher, Isolation, Partition, Replicas};
+use super::{Appended, Fetcher, Isolation, Partition, Replicas, fetcher};
 use crate::Env;
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::network::Dialers;
 
 const ID: PartitionId = PartitionId { topic: TopicId(Uuid([7; 16])), index: 0 };
+const SECOND: PartitionId = PartitionId { index: 1, ..ID };
 const ME: NodeId = NodeId(1);
 const OTHER: NodeId = NodeId(2);
 const THIRD: NodeId = NodeId(3);
@@ -130,6 +134,30 @@ impl Stage {
         self.commit(&[TopicSettingRecord { topic: ID.topic, name, value }.into()]);
     }
 
+    fn add_second(&mut self, leader: NodeId, isr: &[NodeId]) {
+        let (replicas, isr) = (vec![ME, OTHER, THIRD], isr.to_vec());
+        let (id, leader_epoch) = (SECOND, LeaderEpoch(0));
+        let record =
+            PartitionRecord { id, replicas, isr, leader, leader_epoch, ..Default::default() };
+        self.commit(&[record.into()]);
+    }
+
+    /// A follower of the other broker that is out of sync.
+    async fn lagging() -> Self {
+        let mut stage = Self::led_by(OTHER).await;
+        let endpoints =
+            vec![Endpoint { listener: "PLAINTEXT".into(), host: "two".into(), port: 1 }];
+        stage.commit(&[BrokerRecord { node: OTHER, endpoints, ..BrokerRecord::default() }.into()]);
+        stage.elect(OTHER, &[OTHER]);
+        stage
+    }
+
+    fn fetcher(&self) -> fetcher::Fetcher<'_> {
+        let mut orders = self.replicas.fetch_orders(&self.image, BrokerEpoch(1));
+        let ((leader, lane), orders) = orders.pop_last().unwrap();
+        fetcher::Fetcher::new(&self.replicas.host, leader, lane, orders)
+    }
+
     fn partition(&self) -> Arc<Partition> {
         self.replicas.get(ID).unwrap()
     }
@@ -139,8 +167,8 @@ impl Stage {
     }
 
     fn append(&self, batch: BatchBuilder) -> Appended {
-        let mut bytes = batch.build().unwrap().to_vec();
-        self.partition().append(LeaderEpoch::NONE, &mut bytes, true).unwrap()
+        let bytes = batch.build().unwrap();
+        self.partition().append(LeaderEpoch::NONE, &bytes, true).unwrap()
     }
 
     /// The other broker fetches, with a log that ends at `offset` in `last_epoch`.
@@ -180,4 +208,14 @@ fn fetched(epoch: i32, offsets: std::ops::Range<i64>, high_watermark: i64) -> Pa
     let batch = |offset| record().base_offset(offset).leader_epoch(LeaderEpoch(epoch)).build();
     let records: Bytes = offsets.flat_map(|offset| batch(offset).unwrap()).collect();
     PartitionData { high_watermark, records: Some(records), ..PartitionData::default() }
+}
+
+fn response(partition_index: i32, data: PartitionData) -> FetchResponse {
+    let partitions = vec![PartitionData { partition_index, ..data }];
+    let topic = FetchableTopicResponse { topic_id: ID.topic, partitions, ..Default::default() };
+    FetchResponse { responses: vec![topic], ..FetchResponse::default() }
+}
+
+fn asked(round: &fetcher::Round) -> Vec<i32> {
+    round.asked.iter().map(|(id, _)| id.index).collect()
 }

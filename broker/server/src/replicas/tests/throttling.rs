@@ -1,16 +1,13 @@
 //! No test waits for tokens: a rate of 0 never has any, and at 1 a batch is a debt of a minute.
 
 use futures::FutureExt;
+use klamm_metadata::Rebalance;
 use klamm_metadata::record::{BrokerRecord, BrokerSettingRecord, RebalanceRecord, RefillRecord};
-use klamm_metadata::{Endpoint, Rebalance};
-use klamm_wire::messages::fetch::{FetchResponse, FetchableTopicResponse};
 
 use super::*;
 use crate::api::fetch_plan::{Plan, Target};
+use crate::replicas::Quota;
 use crate::replicas::orders::Lane;
-use crate::replicas::{Quota, fetcher};
-
-const SECOND: PartitionId = PartitionId { index: 1, ..ID };
 
 impl Stage {
     fn set_rate(&mut self, side: &str, rate: u64) {
@@ -26,14 +23,6 @@ impl Stage {
     fn rebalance_at(&mut self, throttle: i64) {
         let rebalance = Some(Rebalance { throttle, ..Rebalance::default() });
         self.commit(&[RebalanceRecord { rebalance }.into()]);
-    }
-
-    fn add_second(&mut self, leader: NodeId, isr: &[NodeId]) {
-        let (replicas, isr) = (vec![ME, OTHER, THIRD], isr.to_vec());
-        let (id, leader_epoch) = (SECOND, LeaderEpoch(0));
-        let record =
-            PartitionRecord { id, replicas, isr, leader, leader_epoch, ..Default::default() };
-        self.commit(&[record.into()]);
     }
 
     /// A leader with three committed records.
@@ -52,7 +41,7 @@ impl Stage {
         let target = |&id: &PartitionId| {
             let replica = self.replicas.get(id).unwrap();
             replica.count_fetch(&wanted, node, BrokerEpoch(1), &self.image).unwrap();
-            Target { topic: id.topic, wanted: &wanted, replica: Ok(replica) }
+            Target { topic: id.topic, wanted: wanted.clone(), replica: Ok(replica) }
         };
         let targets: Vec<_> = ids.iter().map(target).collect();
         let follower = Fetcher::Follower { node, epoch: BrokerEpoch(1) };
@@ -72,36 +61,10 @@ impl Stage {
         records.iter().map(|it| batch::batches(it).count()).collect()
     }
 
-    /// A follower of the other broker that is out of sync.
-    async fn lagging() -> Self {
-        let mut stage = Self::led_by(OTHER).await;
-        let endpoints =
-            vec![Endpoint { listener: "PLAINTEXT".into(), host: "two".into(), port: 1 }];
-        stage.commit(&[BrokerRecord { node: OTHER, endpoints, ..BrokerRecord::default() }.into()]);
-        stage.elect(OTHER, &[OTHER]);
-        stage
-    }
-
     fn lanes(&self) -> Vec<Lane> {
         let orders = self.replicas.fetch_orders(&self.image, BrokerEpoch(1));
         orders.into_keys().map(|(_, lane)| lane).collect()
     }
-
-    fn fetcher(&self) -> fetcher::Fetcher<'_> {
-        let mut orders = self.replicas.fetch_orders(&self.image, BrokerEpoch(1));
-        let ((leader, lane), orders) = orders.pop_last().unwrap();
-        fetcher::Fetcher::new(&self.replicas.host, leader, lane, orders)
-    }
-}
-
-fn response(partition_index: i32, data: PartitionData) -> FetchResponse {
-    let partitions = vec![PartitionData { partition_index, ..data }];
-    let topic = FetchableTopicResponse { topic_id: ID.topic, partitions, ..Default::default() };
-    FetchResponse { responses: vec![topic], ..FetchResponse::default() }
-}
-
-fn asked(round: &fetcher::Round) -> Vec<i32> {
-    round.asked.iter().map(|(id, _)| id.index).collect()
 }
 
 #[tokio::test]
@@ -130,8 +93,8 @@ async fn a_partition_in_sync_does_not_wait_for_a_throttled_one_in_the_same_reque
     let mut stage = Stage::with_backlog().await;
     stage.add_second(ME, &[ME, THIRD]);
     stage.throttle_all("leader", 0);
-    let mut bytes = record().build().unwrap().to_vec();
-    stage.replicas.get(SECOND).unwrap().append(LeaderEpoch::NONE, &mut bytes, true).unwrap();
+    let bytes = record().build().unwrap();
+    stage.replicas.get(SECOND).unwrap().append(LeaderEpoch::NONE, &bytes, true).unwrap();
     assert!(stage.plan(THIRD, &[ID, SECOND]).is_due(1));
     assert_eq!(stage.serve(THIRD, &[ID, SECOND]), [0, 1]);
 }
@@ -248,6 +211,11 @@ async fn a_copy_is_on_disk_before_its_next_fetch() {
     stage.throttle_all("follower", 1);
     stage.follow(fetched(0, 0..3, 3)).await;
     assert!(stage.partition().has_unsynced_records());
-    stage.fetcher().flush().await;
+    let mut fetcher = stage.fetcher();
+    fetcher.flush().await;
     assert!(!stage.partition().has_unsynced_records());
+
+    stage.follow(fetched(0, 3..4, 4)).await;
+    let round = fetcher.plan();
+    assert!(!fetcher.is_flushed(&round), "another lane's append came after the flush");
 }

@@ -5,7 +5,7 @@ use klamm_local_tests::{Cluster, eventually};
 use klamm_wire::ErrorCode;
 use klamm_wire::messages::fetch::{FetchRequest, FetchResponse, ForgottenTopic};
 
-use crate::raw::{Ask, Partition, batch, values};
+use crate::raw::{Ask, Partition, batch, only, values};
 
 struct Session {
     connection: Connection,
@@ -111,4 +111,47 @@ async fn a_session_reports_what_is_new_takes_turns_and_ends_cleanly() {
         heir.id != 0
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_partition_that_sleeps_in_a_session_ends_a_long_poll_with_its_records_or_its_error() {
+    let cluster = Cluster::builder(1).steady().start().await;
+    let topic = cluster.create_topic("sleepy", 2, &[]).await;
+    let first = Partition::open(&cluster, &topic, 0).await;
+    let mut second = Partition::open(&cluster, &topic, 1).await;
+    let mut session = Session::on(&cluster, 18).await;
+    assert_eq!(session.fetch(from(&[(&first, 0), (&second, 0)])).await, ["0:", "1:"]);
+
+    let long = |request| FetchRequest { min_bytes: 1, max_wait_ms: i32::MAX, ..request };
+    let (fetched, _) = tokio::join!(session.fetch(long(from(&[]))), second.append(batch(&["a"])));
+    assert_eq!(fetched, ["1:a"]);
+    assert_eq!(session.fetch(from(&[(&second, 1)])).await, [""; 0]);
+
+    let admin = cluster.admin();
+    let (response, deleted) =
+        tokio::join!(session.send(long(from(&[]))), admin.delete_topic(topic.id));
+    deleted.unwrap();
+    assert!(!only(response.responses).partitions[0].error_code.is_ok());
+}
+
+/// The followers' polls never end by themselves, so each write shows that one was woken or hurried.
+#[tokio::test]
+async fn followers_take_up_new_and_sleeping_partitions_without_waiting_for_their_polls() {
+    let cluster = Cluster::builder(2)
+        .steady()
+        .set("replica.fetch.wait.max.ms", 3_600_000)
+        .set("replica.lag.time.max.ms", 3_600_000)
+        .start()
+        .await;
+    let mut partitions = Vec::new();
+    for name in ["a", "b", "c"] {
+        let topic = cluster.create_topic(name, 2, &[]).await;
+        for index in 0..2 {
+            partitions.push(Partition::open(&cluster, &topic, index).await);
+        }
+        for partition in &mut partitions {
+            partition.append(batch(&[name])).await;
+        }
+    }
+    assert_eq!(values(&partitions[0].fetch(0).await), ["a", "b", "c"]);
 }

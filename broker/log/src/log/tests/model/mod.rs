@@ -161,9 +161,9 @@ impl<'a> Run<'a> {
     }
 
     fn append_as_leader(&mut self) -> Result<()> {
-        let mut batch = stamped(self.next_batch(0), 0, -1);
+        let batch = stamped(self.next_batch(0), 0, -1);
         let appended =
-            self.rig.log.append_as_leader(&mut batch, LeaderEpoch(self.epoch), self.now_ms)?;
+            self.rig.log.append_as_leader(&batch, LeaderEpoch(self.epoch), self.now_ms)?;
         assert_eq!((appended.last_offset + 1, appended.duplicate), (self.reference.end, false));
         Ok(())
     }

@@ -107,6 +107,7 @@ impl Reference {
         }
         let plan = log.plan_read(offset, below, max_bytes, at_least_one).unwrap();
         let read = plan.read().unwrap();
+        assert!(plan.read_cached().is_none_or(|cached| cached == read));
         assert!(expected.starts_with(&read) && expected.is_empty() == read.is_empty());
         assert!(read.is_empty() || plan.estimated_bytes() > 0);
         if let Some(next) = base_offsets(&expected[read.len()..]).first() {
