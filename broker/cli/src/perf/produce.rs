@@ -38,13 +38,17 @@ pub async fn run(args: &Args, common: &CommonArgs) -> Result<()> {
 
     let mut sent = 0;
     let work = async {
-        let fed = signals.interrupt(feed(args, &mut producer, &mut sent)).await.transpose()?;
-        if fed.is_none() {
+        let written = async {
+            feed(args, &mut producer, &mut sent).await?;
+            anyhow::Ok(producer.flush().await?)
+        };
+        let is_complete = signals.interrupt(written).await.transpose()?.is_some();
+        if !is_complete {
+            // Leaving those out would leave out the slowest.
             note("waiting for the records in flight; a second signal gives up on them");
+            signals.interrupt(producer.flush()).await.context("interrupted")??;
         }
-        // Leaving those out would leave out the slowest.
-        signals.interrupt(producer.flush()).await.context("interrupted")??;
-        anyhow::Ok(fed.is_some())
+        anyhow::Ok(is_complete)
     };
     let (outcome, reading) = meter.measure(common.report_interval, work).await;
 

@@ -114,6 +114,16 @@ fn a_duration_ends_a_run_and_a_rate_bounds_it() {
     assert_eq!(log_ends("perf-paced", 1), [records]);
 }
 
+/// All are due at once, and they are three times the producer's buffer.
+#[test]
+fn records_that_wait_to_be_sent_count_that_wait() {
+    create("perf-late", "--partitions 1 --replication-factor 1");
+    let run =
+        perf("produce -t perf-late --records 200 --record-size 500KB --rate 4000000000").json();
+    let (slowest_ms, seconds) = (&run["latency_ms"]["max"], &run["seconds"]);
+    assert!(slowest_ms.as_f64().unwrap() > 600.0 * seconds.as_f64().unwrap(), "{run}");
+}
+
 #[test]
 fn latency_counts_from_when_a_record_was_due() {
     create("perf-behind", "--partitions 1 --replication-factor 1");
