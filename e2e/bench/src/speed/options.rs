@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(long, default_value_t = 1000, value_parser = positive())]
     megabytes: u32,
     /// How long each broker is written to before `large`, `small` and `latency` measure.
-    #[arg(long, default_value_t = 20)]
+    #[arg(long, default_value_t = 60)]
     warm_up_seconds: u32,
     /// How long latency and idleness are watched, each time.
     #[arg(long, default_value_t = 10, value_parser = positive())]
