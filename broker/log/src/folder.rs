@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use crate::buffer;
 use crate::disk::{self, Disk, DiskFile};
 use crate::error::{ENTER, LIST, LogError, OPEN, READ, Result, damage_or_refusal};
 use crate::sealed::{self, unseal};
@@ -167,13 +168,12 @@ impl File {
 
     /// Returns `None` if the file ends too early.
     pub fn read(&self, position: u64, len: usize) -> Result<Option<Bytes>> {
-        let mut bytes = vec![0; len];
-        let read = match self.may_wait {
-            true => self.handle.read_at(position, &mut bytes),
-            false => self.handle.read_cached_at(position, &mut bytes),
-        };
+        let read = buffer::filled(len, |bytes| match self.may_wait {
+            true => self.handle.read_at(position, bytes),
+            false => self.handle.read_cached_at(position, bytes),
+        });
         match read {
-            Ok(()) => Ok(Some(bytes.into())),
+            Ok(bytes) => Ok(Some(bytes)),
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
             Err(error) => Err(failed(READ, &self.path)(error)),
         }

@@ -35,6 +35,7 @@
 //! `docs/storage.md` describes the files and their recovery.
 
 mod aborts;
+mod buffer;
 mod checkpoint;
 mod cleanliness;
 mod config;

@@ -82,6 +82,11 @@ impl Scanner {
         Self { read_bytes: LONG_READ_BYTES, ..self }
     }
 
+    /// For a scan that is sure to want the next `len` bytes.
+    pub fn read_at_least(&mut self, len: usize) {
+        self.read_bytes = self.read_bytes.max(len);
+    }
+
     pub fn at(&self) -> Mark {
         self.at
     }

@@ -134,8 +134,11 @@ impl ReadPlan {
 
     fn read_from(&self, mut scanner: Scanner) -> Result<Bytes> {
         scanner.seek(self.offset)?;
-        let Some(first) = scanner.peek()? else { return Ok(Bytes::new()) };
         let available = in_memory(self.stop_position.saturating_sub(scanner.at().position));
+        if available <= self.max_bytes {
+            scanner.read_at_least(available);
+        }
+        let Some(first) = scanner.peek()? else { return Ok(Bytes::new()) };
         let least = if self.at_least_one_batch { first.total_size() } else { 0 };
         let budget = self.max_bytes.min(available).max(least);
         if budget < first.total_size() {

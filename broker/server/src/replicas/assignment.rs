@@ -133,6 +133,10 @@ impl Replicas {
         };
         let rebalanced = state.adding().filter(|_| state.is_managed()).collect();
         partition.assign(state.leader, assignment, rebalanced, settings.clone());
+        match settings.compact {
+            true => self.compacted.lock().insert(id),
+            false => self.compacted.lock().remove(&id),
+        };
         match partition.idle_log_end().filter(|_| state.awaits_log_ends()) {
             Some(end) => self.log_ends.lock().insert(id, end),
             None => self.log_ends.lock().remove(&id),
@@ -177,6 +181,7 @@ impl Replicas {
 
     fn retire(&self, id: PartitionId) -> Option<Arc<Partition>> {
         self.damaged.lock().remove(&id);
+        self.compacted.lock().remove(&id);
         let partition = self.partitions.write().remove(&id)?;
         partition.update(|state| state.role = Role::Removed);
         Some(partition)

@@ -24,7 +24,8 @@ pub(super) async fn run(broker: Arc<Broker>) {
     let rest = broker.config.logs.compaction_rest.max(SHORTEST_REST);
     loop {
         let mut has_compacted = false;
-        for partition in broker.replicas.all() {
+        let compacted = broker.replicas.compacted.lock().clone();
+        for partition in compacted.into_iter().filter_map(|id| broker.replicas.get(id)) {
             has_compacted |= partition.compact().await;
         }
         sleep(if has_compacted { SHORTEST_REST } else { rest }).await;

@@ -58,6 +58,8 @@ pub(crate) struct Replicas {
     /// Exists from a recovery of the quorum until the strays have been set aside.
     unsorted_marker: PathBuf,
     partitions: RwLock<BTreeMap<PartitionId, Arc<Partition>>>,
+    /// Those of compacted topics.
+    compacted: Mutex<BTreeSet<PartitionId>>,
     applied: Sender<Arc<Image>>,
     log_ends: Mutex<BTreeMap<PartitionId, LogEnd>>,
     /// Failed replicas whose logs are fit to be opened again.
@@ -117,6 +119,7 @@ impl Replicas {
             dir: dir.partitions(),
             unsorted_marker: unsorted_marker(&dir.metadata()),
             partitions: RwLock::default(),
+            compacted: Mutex::default(),
             applied: Sender::default(),
             log_ends: Mutex::default(),
             repaired: Mutex::default(),
