@@ -16,6 +16,7 @@ const REGRESSIONS: &[(u64, &str)] = &[
     (312, "the metadata log built on a frame whose sync had failed"),
     (369, "a snapshot sent to a silent member held up its metadata for a minute"),
     (1164, "a follower that had recovered a damaged leader epoch never caught up"),
+    (1682, "the delivery of markers spun once Raft had stopped"),
     (2859, "the simulated producer went back to a deposed leader"),
     (3884, "a broker whose joining never committed did not ask again"),
     (5087, "the simulated admin left a throttle of 0 behind when its last request failed"),

@@ -59,7 +59,8 @@ pub(crate) struct Quorum {
     raft: Raft,
     log: LogStore,
     peers: Arc<Peers>,
-    images: watch::Receiver<Arc<Image>>,
+    /// It outlives Raft. A closed channel would end each wait at once, and make its loop spin.
+    images: watch::Sender<Arc<Image>>,
     voters_turn: tokio::sync::Mutex<()>,
 }
 
@@ -111,7 +112,7 @@ impl Quorum {
     }
 
     pub fn images(&self) -> watch::Receiver<Arc<Image>> {
-        self.images.clone()
+        self.images.subscribe()
     }
 
     pub fn node(&self) -> NodeId {

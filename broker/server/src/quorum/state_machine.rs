@@ -79,8 +79,8 @@ impl StateMachine {
         })
     }
 
-    pub(super) fn images(&self) -> watch::Receiver<Arc<Image>> {
-        self.image.subscribe()
+    pub(super) fn images(&self) -> watch::Sender<Arc<Image>> {
+        self.image.clone()
     }
 
     /// Notified once enough bytes have been applied. `openraft` itself counts only entries.
