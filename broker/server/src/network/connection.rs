@@ -1,16 +1,13 @@
 //! One incoming connection: requests start in order, and responses leave in that order.
 
-use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use klamm_wire::NodeId;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
-use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard, mpsc};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{debug, info};
@@ -116,7 +113,6 @@ pub(super) async fn serve(broker: Arc<Broker>, door: Arc<Door>, peer: SocketAddr
     };
     let max_idle = broker.config.limits.connection_max_idle;
     tokio::select! {
-        // The reader has to come first: see `next`.
         biased;
         () = reading => {}
         ended = write_responses(&info, writer, queued, max_idle) => report(ended),
@@ -227,8 +223,7 @@ async fn write_responses(
     max_idle: Option<Duration>,
 ) -> Result<(), Hangup> {
     let memory = &info.door.memory;
-    while let Some(Queued { reply, hold, lease }) = unless_idle(max_idle, next(&mut queued)).await?
-    {
+    while let Some(Queued { reply, hold, lease }) = unless_idle(max_idle, queued.recv()).await? {
         let frame = tokio::select! {
             biased;
             frame = reply => frame?,
@@ -245,16 +240,6 @@ async fn write_responses(
         }
     }
     Ok(())
-}
-
-/// Asks for no wake-up, since the sender is the reader, which [`serve`] polls just before. A task
-/// that wakes itself makes tokio rouse another thread, for every request.
-async fn next(queued: &mut mpsc::Receiver<Queued>) -> Option<Queued> {
-    let take = |_: &mut Context| match queued.try_recv() {
-        Err(TryRecvError::Empty) => Poll::Pending,
-        taken => Poll::Ready(taken.ok()),
-    };
-    poll_fn(take).await
 }
 
 async fn unless_idle<T>(
